@@ -1,0 +1,1 @@
+"""Installation by bare name, and uploads."""

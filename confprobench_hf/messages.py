@@ -1,0 +1,98 @@
+"""What tasks ask and back ends answer. Neither knows the other."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from confprobench_hf.schema import Picture
+
+
+@dataclass(frozen=True, slots=True)
+class Key:
+    """Names a request in a run. Back ends only hand it back."""
+
+    id: str
+    config: str
+    part: str
+    """Which of the row's requests this is, in the task's words."""
+
+
+@dataclass(frozen=True)
+class Context:
+    """What several questions share: the system turn, and the user turn up to the question."""
+
+    parts: tuple[str | Picture, ...]
+    system: str | None = None
+
+
+@dataclass(frozen=True)
+class Decoding:
+    """How the model writes. None leaves the choice to the model or the server."""
+
+    max_tokens: int = 2048
+    temperature: float | None = 0.0
+    top_p: float | None = None
+    thinking: bool | None = None
+    seed: int = 0
+
+
+@dataclass(frozen=True)
+class OutputFormat:
+    """A constraint on a reply: local models follow the pattern, servers the schema.
+
+    The task's parser reads replies of either form.
+    """
+
+    regex: str
+    json_schema: Mapping[str, Any] | None = None
+
+
+@dataclass(frozen=True)
+class LabelRequest:
+    """Asks for the log-probability of each label as the reply to `context` followed by `question`.
+
+    A label stands for the ways in which a model writes it (with or without a leading space, and for words, in
+    either case), in one token or several; "1" never takes the mass of "10". The labels are read at the start of
+    the reply, after any thinking. With a `marker`, the model writes its reply first, and they are read after the
+    last match of that regular expression outside its thinking.
+    """
+
+    key: Key
+    context: Context
+    question: str
+    labels: tuple[str, ...]
+    marker: str | None = None
+    decoding: Decoding = Decoding()
+
+
+@dataclass(frozen=True)
+class TextRequest:
+    """Asks for one written reply to `context` followed by `question`."""
+
+    key: Key
+    context: Context
+    question: str = ""
+    decoding: Decoding = Decoding()
+    format: OutputFormat | None = None
+
+
+Request = LabelRequest | TextRequest
+
+
+@dataclass(frozen=True, slots=True)
+class Reply:
+    """A back end's raw answer. Whether it can be parsed is the task's business."""
+
+    key: Key
+    status: Literal["ok", "too_long", "error"] = "ok"
+    """Only an `error` is asked again by a later run."""
+    text: str | None = None
+    logprobs: Mapping[str, float] | None = None
+    """By label, over the whole vocabulary, not renormalised. A label that the back end could not see is absent."""
+    cut_off: bool = False
+    """The reply ended at `max_tokens`."""
+    reason: str | None = None
+    prompt_tokens: int | None = None
+    completion_tokens: int | None = None

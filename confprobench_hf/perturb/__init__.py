@@ -1,0 +1,1 @@
+"""Changes to wording and images that keep the meaning."""

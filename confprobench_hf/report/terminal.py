@@ -1,0 +1,40 @@
+"""Sentences and tables on standard output."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterable
+
+from rich import box
+from rich.console import Console
+from rich.table import Table as RichTable
+from rich.text import Text
+
+from confprobench_hf.report.table import Table
+
+_CONTROL = re.compile(r"[\x00-\x09\x0b-\x1f\x7f-\x9f]")
+_PIPE_WIDTH = 160
+
+
+def _text(value: str) -> Text:
+    """Names come from users' files, so neither Rich's markup nor escape sequences may act."""
+    return Text(_CONTROL.sub(" ", value))
+
+
+def show(sentences: Iterable[str], tables: Iterable[Table]) -> None:
+    console = Console()
+    if not console.is_terminal:
+        console.width = _PIPE_WIDTH
+    for table in tables:
+        drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False)
+        for position, heading in enumerate(table.header):
+            drawn.add_column(_text(heading), justify="right" if position else "left", overflow="fold")
+        for row in table.rows:
+            drawn.add_row(*map(_text, row))
+        console.print(_text(table.title), style="bold")
+        console.print(drawn)
+        if table.note:
+            console.print(_text(table.note), style="dim", soft_wrap=True)
+        console.print()
+    for sentence in sentences:
+        console.print(_text(sentence), soft_wrap=True)

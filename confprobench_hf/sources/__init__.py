@@ -1,0 +1,1 @@
+"""Public datasets, users' files and generated problems, as records."""

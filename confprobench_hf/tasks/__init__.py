@@ -1,0 +1,1 @@
+"""Problems to requests, replies to predictions."""

@@ -1,0 +1,33 @@
+import os
+from pathlib import Path
+
+import pytest
+
+os.environ["HF_EVALUATE_OFFLINE"] = "1"
+os.environ["HF_UPDATE_DOWNLOAD_COUNTS"] = "0"
+os.environ["HF_HUB_DISABLE_TELEMETRY"] = "1"
+os.environ["GRADIO_ANALYTICS_ENABLED"] = "False"
+
+
+@pytest.fixture(scope="session")
+def reference_data():
+    """The folder of real data that may not be redistributed."""
+    folder = os.environ.get("CONFPROBENCH_REFERENCE_DATA")
+    if not folder:
+        pytest.skip("CONFPROBENCH_REFERENCE_DATA is not set")
+    return Path(folder)
+
+
+@pytest.fixture
+def cli(capsys):
+    """Run the command line in this process; returns the exit code, standard output and standard error."""
+    from confprobench_hf.cli import main
+
+    def call(*arguments):
+        capsys.readouterr()
+        with pytest.raises(SystemExit) as stopped:
+            main([str(argument) for argument in arguments])
+        out, err = capsys.readouterr()
+        return stopped.value.code or 0, out, err
+
+    return call
