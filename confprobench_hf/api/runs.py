@@ -1,0 +1,77 @@
+"""Opening a run for analysis."""
+
+from __future__ import annotations
+
+import logging
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from confprobench_hf.dataset import DatasetFolder
+from confprobench_hf.errors import InputError
+from confprobench_hf.files import replacing
+from confprobench_hf.runner.plan import Plan
+from confprobench_hf.runner.predictions import derive
+from confprobench_hf.store import Judged, RunFolder
+from confprobench_hf.tasks import make_task
+from confprobench_hf.tasks.base import TaskSettings
+
+log = logging.getLogger(__name__)
+
+
+def is_run(path: str | Path) -> bool:
+    """Whether `path` stands for a run rather than a table. A folder that is no run is refused on opening."""
+    return Path(path).is_dir()
+
+
+def open_dataset(run: RunFolder) -> DatasetFolder:
+    """The rows that a run judges."""
+    if "data_hash" not in run.manifest:
+        raise InputError(f"{run.path} was stopped before its dataset was ready. Run the same command again.")
+    dataset = DatasetFolder.open(run.dataset_path)
+    if dataset.content_hash != run.manifest["data_hash"]:
+        raise InputError(
+            f"{run.dataset_path} is no longer the dataset that this run judged. Restore it, or start another run."
+        )
+    return dataset
+
+
+def load_run(path: str | Path) -> Judged:
+    """Parse a run's raw replies again, and bring its `predictions.parquet` up to date."""
+    run = RunFolder.open(path)
+    dataset = open_dataset(run)
+    derived = derive(Plan(dataset, make_task(TaskSettings(**run.manifest["settings"])), run.replies()))
+    if not derived.predictions.num_rows:
+        raise InputError(f"{run.path} has no finished judgment yet. Run the same command again to resume it.")
+    _save(derived.predictions, run.predictions_path)
+    if derived.repeats.num_rows:
+        _save(derived.repeats, run.repeats_path)
+    return Judged(
+        task=dataset.task,
+        predictions=derived.predictions.to_pandas(),
+        provenance=_provenance(run, dataset) | {"usage": derived.usage},
+        repeats=derived.repeats.to_pandas() if derived.repeats.num_rows else None,
+        unfinished=derived.unfinished,
+    )
+
+
+def _provenance(run: RunFolder, dataset: DatasetFolder) -> dict[str, Any]:
+    identity = run.manifest["identity"]
+    return {
+        "name": run.manifest.get("name") or identity["model"],
+        **{key: identity.get(key) for key in ("model", "revision", "backend", "dtype", "confidence")},
+        **dataset.provenance,
+        "limit": identity["data"]["limit"],
+        "data_hash": dataset.content_hash,
+    }
+
+
+def _save(table: pa.Table, path: Path) -> None:
+    try:
+        with replacing(path) as temporary:
+            pq.write_table(table, temporary)
+    except OSError as error:
+        # Someone else's run, or one on a read-only disk, can still be read.
+        log.warning("Could not update %s: %s.", path, error.strerror or error)

@@ -1,0 +1,84 @@
+"""The predictions table, derived from the dataset and the raw replies."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from typing import Any
+
+import pyarrow as pa
+
+from confprobench_hf.runner.plan import Plan
+from confprobench_hf.schema import ORIGINAL, REPEAT
+
+_TYPES = {str: pa.string(), int: pa.int64(), float: pa.float64(), bool: pa.bool_()}
+_COMMON: dict[str, type] = {"id": str, "problem_id": str, "config": str, "perturbation": str, "n_images": int}
+_CHUNK_ROWS = 4096
+
+
+@dataclass(frozen=True)
+class Derived:
+    predictions: pa.Table
+    repeats: pa.Table
+    unfinished: int
+    """Rows of the dataset, over all configs, with no judgment yet."""
+    usage: dict[str, int]
+    """`requests`, and the `prompt_tokens` and `completion_tokens` that the back end reported."""
+
+
+class _Rows:
+    """Rows collected as Arrow chunks, a tenth of the size of their dicts."""
+
+    def __init__(self, schema: pa.Schema) -> None:
+        self._schema = schema
+        self._chunks: list[pa.RecordBatch] = []
+        self._rows: list[dict[str, Any]] = []
+
+    def extend(self, rows: list[dict[str, Any]]) -> None:
+        self._rows.extend(rows)
+        if len(self._rows) >= _CHUNK_ROWS:
+            self._flush()
+
+    def table(self) -> pa.Table:
+        self._flush()
+        return pa.Table.from_batches(self._chunks, self._schema)
+
+    def _flush(self) -> None:
+        self._chunks.append(pa.RecordBatch.from_pylist(self._rows, self._schema))
+        self._rows = []
+
+
+def derive(plan: Plan) -> Derived:
+    """Parse every stored reply. Rows come in the dataset's order, however the work was shared or interrupted."""
+    ours = {name: _TYPES[kind] for name, kind in (_COMMON | plan.task.columns()).items()}
+    extras = {name: kind for name, kind in plan.dataset.extra_columns().items() if not pa.types.is_nested(kind)}
+    # A user's column may have a name that the task needs.
+    names = {name: f"data_{name}" if name in ours else name for name in extras}
+    schema = pa.schema(ours | {names[name]: kind for name, kind in extras.items()})
+    predictions, repeats = _Rows(schema), _Rows(schema)
+    unfinished = 0
+    usage = Counter({"requests": 0, "prompt_tokens": 0, "completion_tokens": 0})
+    for entry in plan.dataset.index():
+        if entry.id not in plan.replies:
+            unfinished += len(entry.configs)
+            continue
+        variants, stored = plan.dataset.variants(entry.id), plan.replies.of(entry.id)
+        for problem in (*variants.values(), replace(variants[ORIGINAL], config=REPEAT)):
+            replies = stored.get(problem.config, {})
+            for reply in replies.values():
+                usage["requests"] += 1
+                usage["prompt_tokens"] += reply.prompt_tokens or 0
+                usage["completion_tokens"] += reply.completion_tokens or 0
+            if not replies or plan.task.requests(problem, replies):
+                unfinished += problem.config != REPEAT
+                continue
+            common = {names[name]: problem.extra.get(name) for name in extras} | {
+                "id": problem.id,
+                "problem_id": problem.problem_id,
+                "config": problem.config,
+                "perturbation": problem.perturbation,
+                "n_images": len(problem.images),
+            }
+            rows = [common | row for row in plan.task.rows(problem, replies)]
+            (repeats if problem.config == REPEAT else predictions).extend(rows)
+    return Derived(predictions.table(), repeats.table(), unfinished, dict(usage))
