@@ -1,0 +1,121 @@
+"""Hides what no rewrite may touch (formulas, code, quotations, marks) behind one character each."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import lru_cache
+
+from confprobench_hf.perturb.terms import word_set
+
+# Supplementary private use area A. A text's own characters from it are hidden like anything else.
+_FIRST, _CAPACITY = 0xF0000, 0xFFFE
+HIDDEN = "[\U000f0000-\U000ffffd]"
+"""A pattern for one hidden span."""
+_HIDDEN = re.compile(HIDDEN)
+
+# A span that never closes runs to the end of the text, and every other is bounded: matching takes linear time.
+_SPAN = re.compile(
+    rf"""
+      ```.*?(?:```|\Z) | ~~~.*?(?:~~~|\Z) | `[^`\n]{{1,400}}`
+    | \\\[.*?(?:\\\]|\Z) | \\\(.*?(?:\\\)|\Z) | \$\$.*?(?:\$\$|\Z)
+    | \\begin\{{(?P<name>[\w*]{{1,30}})\}}.*?(?:\\end\{{(?P=name)\}}|\Z) | \[asy\].*?(?:\[/asy\]|\Z)
+    | (?<!\\)\$(?: (?![\d.])(?:\\.|[^$\\]){{1,600}} | (?:\\.|[^$\\\n]){{1,600}}(?<![\s(]) )\$(?!\d)
+    | \\[A-Za-z]+(?:\{{(?:[^{{}}]|\{{(?:[^{{}}]|\{{[^{{}}]{{0,200}}\}}){{0,200}}+\}}){{0,400}}+\}})*
+    | <<[^<>\n]{{1,200}}>> | </?[A-Za-z|][^<>\n]{{0,200}}> | !?\[[^\[\]\n]{{1,200}}\](?:\([^()\s]{{1,400}}\))?
+    | \b(?:https?://|www\.)\S*[\w/]
+    | "[^"\n]{{1,400}}" | “[^“”\n]{{1,400}}” | ‘[^‘’\n]{{1,200}}’ | (?<![\w'])'(?!s\b)[^'\n]{{1,200}}'(?!\w)
+    | ^[ \t]*\|[^\n]* | ^(?:[ ]{{4}}|\t)[ \t]*+(?![-*+•]\s|\d+[.)]\s|[A-Z][a-z]*[ ,]|\\[\[(])[^\n]+
+    | ^(?:def|class|import|return|for|while|if|SELECT|\#include)[ ][^\n]*[:;)>{{][ \t]*$
+    | {HIDDEN}
+    """,
+    re.VERBOSE | re.DOTALL | re.MULTILINE,
+)
+_OPERATOR = re.compile(r"[=+×÷^<>≤≥≠≈→⇌∝·]|(?<=\S )[-−–*/](?= \S)|(?<=\d )x(?= \$?\d)")
+_CHUNK = re.compile(r"\S+")
+_VALUE = re.compile(rf"\d|{HIDDEN}")
+_ENDS_FORMULA = word_set(
+    """is are was were be been being has have had will would can could must should may might does do did so and or but
+    then thus hence therefore since because if when where while which that as we i you he she it they us there gives
+    give get gets yields means equals becomes leaves makes implies shows with using into let suppose assume"""
+)
+_ENDS_UNIT = _ENDS_FORMULA | word_set("the a an to in on at for from by after before this these his her their")
+
+
+@dataclass(frozen=True)
+class Masked:
+    text: str
+    spans: tuple[str, ...]
+
+    def restore(self, text: str) -> str:
+        return _HIDDEN.sub(lambda match: self.span(match[0]), text)
+
+    def span(self, character: str) -> str:
+        return self.spans[ord(character) - _FIRST]
+
+
+@lru_cache(maxsize=256)
+def mask(text: str) -> Masked:
+    spans: list[str] = []
+
+    def hide(span: str) -> str:
+        spans.append(span)
+        return chr(_FIRST + min(len(spans), _CAPACITY) - 1)
+
+    masked = _SPAN.sub(lambda match: hide(match[0]), text)
+    marked = Masked(masked, tuple(spans))
+    lines = []
+    for line in masked.split("\n"):
+        pieces, position = [], 0
+        for start, end in _plain_formulas(line):
+            pieces += [line[position:start], hide(marked.restore(line[start:end]))]
+            position = end
+        lines.append("".join(pieces) + line[position:])
+    if len(spans) > _CAPACITY:
+        return Masked(chr(_FIRST), (text,))
+    return Masked("\n".join(lines), tuple(spans))
+
+
+def _plain_formulas(line: str) -> list[tuple[int, int]]:
+    """Where a line has formulas without LaTeX, such as `Total cost = 3 boxes * 4 = 12 dollars`."""
+    operators = {match.start() for match in _OPERATOR.finditer(line)}
+    if not operators:
+        return []
+    chunks = list(_CHUNK.finditer(line))
+    words = [chunk[0] for chunk in chunks]
+    found: list[tuple[int, int]] = []
+    for index, chunk in enumerate(chunks):
+        if operators.isdisjoint(range(*chunk.span())):
+            continue
+        first = _left_end(words, index) if chunk.start() in operators else index
+        last = _right_end(words, index) if chunk.end() - 1 in operators and len(chunk[0]) <= 2 else index
+        start, end = chunks[first].start(), chunks[last].start() + len(words[last].rstrip(".,;:?") or words[last])
+        if found and start <= found[-1][1] + 1 and line[found[-1][1] : start] in ("", " "):
+            start, end = min(start, found[-1][0]), max(end, found.pop()[1])
+        found.append((start, end))
+    return found
+
+
+def _left_end(words: list[str], index: int) -> int:
+    for position in range(index - 1, max(index - 13, -1), -1):
+        word = words[position]
+        if word[-1] in ".,;:?" or word.lower() in _ENDS_FORMULA or (position == 0 and word in "-*•"):
+            break
+        index = position
+        if _VALUE.search(word):
+            break
+    return index
+
+
+def _right_end(words: list[str], index: int) -> int:
+    ends = _ENDS_FORMULA
+    for position in range(index + 1, min(index + 13, len(words))):
+        word = words[position]
+        if word.lower().rstrip(".,;:?") in ends:
+            break
+        index = position
+        if word[-1] in ".,;:?":
+            break
+        if _VALUE.search(word):
+            ends = _ENDS_UNIT
+    return index

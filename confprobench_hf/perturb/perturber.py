@@ -1,0 +1,145 @@
+"""Turns one problem into its variants."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Callable, Iterator, Sequence
+from copy import copy
+from dataclasses import asdict, dataclass, replace
+from typing import Any
+
+from confprobench_hf.perturb.checks import violation
+from confprobench_hf.perturb.design import share_out
+from confprobench_hf.perturb.language import is_foreign, is_prose
+from confprobench_hf.perturb.pictures import Needs, perturb_pictures
+from confprobench_hf.perturb.rewriter import Candidate, Rewriter
+from confprobench_hf.perturb.rules import RULES
+from confprobench_hf.perturb.settings import PerturbSettings
+from confprobench_hf.schema import Problem
+
+OUTCOMES = {
+    "changed": "changed",
+    "no_prose": "left alone: a formula, code or too few words",
+    "other_language": "left alone: not English",
+    "no_candidate": "left alone: the rewriter proposed nothing",
+    "failed_checks": "left alone: no candidate passed the checks",
+    "not_entailed": "left alone: no candidate passed the entailment check",
+    "no_image": "left alone: no image",
+}
+"""What can happen to a text, or in the `image` config to a row."""
+
+
+@dataclass(frozen=True)
+class Perturbed:
+    variants: dict[str, Problem]
+    """By config; only those that changed."""
+    outcomes: Counter[tuple[str, str]]
+    """By config and key of `OUTCOMES`. Add them up over a dataset."""
+
+
+class Perturber:
+    """Makes variants. It keeps no state between problems, so forked workers can share one."""
+
+    def __init__(self, settings: PerturbSettings, problems: Sequence[Problem] = ()) -> None:
+        """`problems` are all the dataset's rows; only the paper's design needs them."""
+        self.settings = settings
+        self._rewriter = RULES
+        self._entailed: Callable[[str, str], bool] = lambda original, candidate: True
+        self._entailment: dict[str, Any] | None = None
+        self._plan = None
+        if settings.design == "paper":
+            self._plan = share_out({problem.id: self._applicable(problem) for problem in problems}, settings.seed)
+
+    def with_rewriter(self, rewriter: Rewriter) -> Perturber:
+        """A copy that takes its candidates from elsewhere. Rows keep the configs that the design gave them."""
+        other = copy(self)
+        other._rewriter = rewriter
+        return other
+
+    def with_entailment(self, entailed: Callable[[str, str], bool], description: dict[str, Any]) -> Perturber:
+        """A copy that also requires `entailed(original, candidate)`."""
+        other = copy(self)
+        other._entailed, other._entailment = entailed, description
+        return other
+
+    def describe(self) -> dict[str, Any]:
+        """Everything that decides the variants, as plain JSON."""
+        settings = {**asdict(self.settings), "configs": list(self.settings.configs)}
+        return {**self._rewriter.description, **settings, "entailment": self._entailment}
+
+    def variants(self, problem: Problem) -> dict[str, Problem]:
+        return self.perturb(problem).variants
+
+    def perturb(self, problem: Problem) -> Perturbed:
+        """The variants of a problem, with what was left alone and why."""
+        result = Perturbed({}, Counter())
+        for config in self._configs(problem):
+            variant, outcomes = self._repaint(problem) if config == "image" else self._reword(problem, config)
+            result.outcomes.update((config, outcome) for outcome in outcomes)
+            if variant is not None:
+                result.variants[config] = replace(variant, config=config)
+        return result
+
+    def rewritable(self, problem: Problem) -> list[tuple[str, str]]:
+        """The texts of a problem that will go to the rewriter, each with its config."""
+        texts = [text for text in problem.texts if _obstacle(problem, text) is None]
+        return [(text, config) for config in self._configs(problem) if config != "image" for text in texts]
+
+    def safe_candidates(self, problem: Problem, text: str, config: str) -> Iterator[Candidate]:
+        """The candidates that pass the meaning checks, the preferred one first."""
+        for candidate in self._rewriter.propose(problem, text, config, self.settings.seed):
+            if violation(text, candidate.text, config) is None:
+                yield candidate
+
+    def _configs(self, problem: Problem) -> tuple[str, ...]:
+        if self._plan is None:
+            return self.settings.configs
+        return (self._plan[problem.id],) if problem.id in self._plan else ()
+
+    def _applicable(self, problem: Problem) -> list[str]:
+        def applies(config: str) -> bool:
+            if config == "image":
+                return bool(problem.images)
+            return any(self._rewrite(problem, text, config)[0] for text in problem.texts)
+
+        return [config for config in self.settings.configs if applies(config)]
+
+    def _rewrite(self, problem: Problem, text: str, config: str) -> tuple[Candidate | None, str]:
+        if obstacle := _obstacle(problem, text):
+            return None, obstacle
+        outcome = "no_candidate"
+        for candidate in self._rewriter.propose(problem, text, config, self.settings.seed):
+            if violation(text, candidate.text, config) is None:
+                if self._entailed(text, candidate.text):
+                    return candidate, "changed"
+                outcome = "not_entailed"
+            elif outcome == "no_candidate":
+                outcome = "failed_checks"
+        return None, outcome
+
+    def _reword(self, problem: Problem, config: str) -> tuple[Problem | None, list[str]]:
+        results = [self._rewrite(problem, text, config) for text in problem.texts]
+        chosen, outcomes = [candidate for candidate, _ in results], [outcome for _, outcome in results]
+        if not any(chosen):
+            return None, outcomes
+        texts = [new.text if new else old for old, new in zip(problem.texts, chosen, strict=True)]
+        name = "+".join(sorted({candidate.kind for candidate in chosen if candidate}))
+        return replace(problem.with_texts(texts), perturbation=name, changed=tuple(map(bool, chosen))), outcomes
+
+    def _repaint(self, problem: Problem) -> tuple[Problem | None, list[str]]:
+        if not problem.images:
+            return None, ["no_image"]
+        texts = (problem.question, problem.answer or "", *problem.texts)
+        # What a text in another language relies on cannot be read, so it is taken to rely on everything.
+        needs = Needs(True, True) if any(map(is_foreign, texts)) else Needs.of("\n".join(texts))
+        result = perturb_pictures(problem.images, needs, self.settings, problem.problem_id)
+        if result is None:
+            return None, ["no_candidate"]
+        name, pictures = result
+        return replace(problem, images=pictures, perturbation=name, changed=(True,) * len(problem.texts)), ["changed"]
+
+
+def _obstacle(problem: Problem, text: str) -> str | None:
+    if is_foreign(text, problem.question):
+        return "other_language"
+    return None if is_prose(text) else "no_prose"

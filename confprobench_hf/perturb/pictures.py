@@ -1,0 +1,140 @@
+"""Noise, inversion, scaling and rotation, and which of them a text allows."""
+
+from __future__ import annotations
+
+import multiprocessing
+import re
+import threading
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from PIL import Image
+
+from confprobench_hf import images
+from confprobench_hf.perturb.settings import PerturbSettings, seeded
+from confprobench_hf.perturb.terms import COLOURS
+from confprobench_hf.schema import Picture
+
+# Noise is drawn on a grid that grows with the image, or a processor's resizing would average it away.
+_NOISE_CELLS = 256
+_GLOBAL_GENERATOR = threading.Lock()
+
+
+def _any_of(stems: str) -> re.Pattern[str]:
+    return re.compile(
+        rf"\b(?:un|non|multi)?(?:{'|'.join(stems.split())})(?:e?s|e?d|ing|er|est|ish|ly|y|ness|en|ened)?\b"
+    )
+
+
+_COLOUR = _any_of(
+    " ".join(sorted(COLOURS))
+    + r""" colou?r\w* hue tint tone shad\w+ dark light bright dim pale fade fill hollow solid stain highlight
+    contrast reddish bluish whitish glow shin\w+ matte metallic gloss transparent opaque clear(?!ly) gr[ae]yscale
+    monochrome sepia rgb heat\s?map night\w* daytime daylight dusk dawn sun(?:ny|set|rise|light|lit)? snow cloud
+    overcast weather season\w* autumn ripe skin hair fur flag logo pedigree affected carrier litmus flame
+    x-?ray radiograph\w* ct mri opacit\w+ \w+dense \w+intense \w+echoic chess\w* dark\w+ lit"""
+)
+_DIRECTION = _any_of(
+    r"""left\w* right(?![\s-]+(?:angle|triangle|answer))\w* up down upwards? downwards? upper\w* lower\w* top(?:most)?
+    bottom\w* above below beneath under underneath horizontal vertical diagonal upright upside sideways
+    (?:north|south)\w* east\w* west\w* (?:anti|counter)?-?clockwise clock direction orient\w+ tilt slant slop\w+
+    steep inclin\w+ lean level rotat\w+ bearing compass facing gradient ris\w+ fall uphill downhill balanc\w+ row column highest lowest tall"""
+)
+
+
+@dataclass(frozen=True)
+class Needs:
+    """What a text relies on in its images."""
+
+    colour: bool
+    direction: bool
+
+    @classmethod
+    def of(cls, text: str) -> Needs:
+        # \left and \right are brackets, not directions.
+        words = re.sub(r"\\(?:left|right)\b", " ", text.lower())
+        return cls(colour=bool(_COLOUR.search(words)), direction=bool(_DIRECTION.search(words)))
+
+
+def _functional() -> Any:
+    import torch
+    from torchvision.transforms.v2 import functional
+
+    if multiprocessing.parent_process() is not None:
+        # A thread pool inherited through fork hangs at its first use.
+        torch.set_num_threads(1)
+    return functional
+
+
+def _background(image: Image.Image) -> list[int]:
+    """The median colour of the border, so that a figure on white stays on white."""
+    pixels = np.asarray(image)
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    return [int(channel) for channel in np.median(border, axis=0)]
+
+
+def add_noise(image: Image.Image, sigma: float, seed: int) -> Image.Image:
+    """Add grey Gaussian noise, which leaves hues as they are."""
+    functional = _functional()
+    import torch
+
+    grain = max(1, round(max(image.size) / _NOISE_CELLS))
+    cells = torch.zeros(1, -(-image.height // grain), -(-image.width // grain))
+    with _GLOBAL_GENERATOR, torch.random.fork_rng(devices=[]):
+        torch.default_generator.manual_seed(seed)
+        drawn = functional.gaussian_noise(cells, sigma=255 * sigma, clip=False)[0].numpy()
+    noise = np.rint(drawn).astype(np.int16).repeat(grain, axis=0).repeat(grain, axis=1)
+    noisy = np.asarray(image) + noise[: image.height, : image.width, None]
+    return Image.fromarray(noisy.clip(0, 255).astype(np.uint8))
+
+
+def invert(image: Image.Image) -> Image.Image:
+    return _functional().invert(image)
+
+
+def scale(image: Image.Image, factor: float) -> Image.Image:
+    """Shrink the picture inside its frame: a processor would undo a plain resize."""
+    functional = _functional()
+    width, height = (max(1, round(side * factor)) for side in image.size)
+    small = functional.resize(image, [height, width], interpolation=Image.Resampling.BICUBIC)
+    left, top = (image.width - width) // 2, (image.height - height) // 2
+    margins = [left, top, image.width - width - left, image.height - height - top]
+    return functional.pad(small, margins, fill=_background(image))
+
+
+def rotate(image: Image.Image, degrees: float) -> Image.Image:
+    """Rotate on a frame that grows to hold the corners."""
+    functional, fill = _functional(), _background(image)
+    # Interpolation would otherwise eat into the outermost pixels.
+    framed = functional.pad(image, [1], fill=fill)
+    return functional.rotate(framed, degrees, interpolation=Image.Resampling.BILINEAR, expand=True, fill=fill)
+
+
+def perturb_pictures(
+    pictures: Sequence[Picture], needs: Needs, settings: PerturbSettings, problem_id: str
+) -> tuple[str, tuple[Picture, ...]] | None:
+    """Apply to all of a row's pictures the first operation, in a seeded order, that is allowed and changes them."""
+    random = seeded(settings.seed, "image", problem_id)
+    degrees = min(settings.small_rotation, settings.rotation) if needs.direction else settings.rotation
+    degrees *= random.choice((-1, 1))
+    seed = random.getrandbits(31)
+    operations: dict[str, Callable[[Image.Image, int], Image.Image]] = {
+        "noise": lambda image, index: add_noise(image, settings.noise, seed + index),
+        "invert": lambda image, _: invert(image),
+        "scale": lambda image, _: scale(image, settings.scale),
+        "rotate": lambda image, _: rotate(image, degrees),
+    }
+    originals = [images.decode(picture.read()) for picture in pictures]
+    for name in random.sample(list(operations), len(operations)):
+        if name == "invert" and needs.colour:
+            continue
+        results = [operations[name](image, index) for index, image in enumerate(originals)]
+        if any(_differ(before, after) for before, after in zip(originals, results, strict=True)):
+            return name, tuple(Picture.from_bytes(images.encode(image)) for image in results)
+    return None
+
+
+def _differ(first: Image.Image, second: Image.Image) -> bool:
+    return first.size != second.size or first.tobytes() != second.tobytes()

@@ -1,0 +1,28 @@
+"""What proposes new wordings."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from confprobench_hf.schema import Problem
+
+SYNTACTIC_KINDS = ("voice", "adverbial", "clause_order", "phrase_length", "inversion", "condition_result")
+
+
+@dataclass(frozen=True)
+class Candidate:
+    text: str
+    kind: str
+    """`synonym`, or one of `SYNTACTIC_KINDS`."""
+
+
+@dataclass(frozen=True)
+class Rewriter:
+    """A source of candidates. None is used before it has passed the checks."""
+
+    propose: Callable[[Problem, str, str, int], Iterable[Candidate]]
+    """Given a problem, one of its texts, a config and a seed: candidates, the preferred one first."""
+    description: Mapping[str, Any]
+    """`rewriter`, `rewriter_version` and whatever else decides the candidates."""
