@@ -1,0 +1,167 @@
+"""Reading a dataset folder, one row at a time."""
+
+from __future__ import annotations
+
+import os
+import shutil
+import threading
+from bisect import bisect_right
+from collections.abc import Collection, Iterable, Mapping
+from itertools import accumulate
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from confprobench_hf.dataset.manifest import INDEX, Entry, Manifest, Part, file_hash
+from confprobench_hf.dataset.rows import Layout, Variants
+from confprobench_hf.dataset.staging import commit, staging
+from confprobench_hf.dataset.writing import write_rows
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import CONFIGS, ORIGINAL, Problem, TaskName
+
+
+class DatasetFolder:
+    """A folder that `build` wrote. It keeps its files open, so a rebuild does not change it under a reader."""
+
+    def __init__(self, path: Path, manifest: Manifest) -> None:
+        self.path = path
+        self.manifest = manifest
+        self._readers = {config: _Reader(_checked(path, manifest.parts[config])) for config in manifest.configs}
+        self._layout = Layout.of_schema(manifest.task, self._readers[ORIGINAL].file.schema_arrow)
+        listed = pq.ParquetFile(_checked(path, manifest.parts[INDEX])).read(use_threads=False).to_pylist()
+        self._index = [Entry(**row | {"configs": tuple(row["configs"])}) for row in listed]
+        self._positions: dict[str, dict[str, int]] = {config: {} for config in manifest.configs}
+        for entry in self._index:
+            for config in entry.configs:
+                self._positions[config][entry.id] = len(self._positions[config])
+
+    @classmethod
+    def open(cls, path: str | Path) -> DatasetFolder:
+        """Open a folder, and check each file against its hash."""
+        return cls(Path(path), Manifest.read(Path(path)))
+
+    @property
+    def task(self) -> TaskName:
+        return self.manifest.task
+
+    @property
+    def configs(self) -> tuple[str, ...]:
+        """The configs that have rows, `original` first."""
+        return self.manifest.configs
+
+    @property
+    def content_hash(self) -> str:
+        return self.manifest.content_hash
+
+    @property
+    def provenance(self) -> dict[str, Any]:
+        """`source`, `source_version`, `seed`, `rewriter`, `license`, `credit`, `notes` and `perturbations`."""
+        return self.manifest.provenance
+
+    def index(self) -> list[Entry]:
+        """Every row, in file order."""
+        return list(self._index)
+
+    def extra_columns(self) -> dict[str, pa.DataType]:
+        """The source's own columns, such as `subject`."""
+        return dict(self._layout.extra)
+
+    def variants(self, id: str) -> dict[str, Problem]:
+        """The row in each config that has it, `original` first."""
+        if id not in self._positions[ORIGINAL]:
+            raise InputError(f"{self.path} has no row with the id {id!r}.")
+        return {
+            config: self._layout.problem(self._readers[config].row(positions[id]), config)
+            for config, positions in self._positions.items()
+            if id in positions
+        }
+
+    def summary(self) -> dict[str, Any]:
+        """What the folder holds, as plain JSON."""
+        return {
+            "path": str(self.path),
+            "task": self.task,
+            "content_hash": self.content_hash,
+            "rows": {config: self.manifest.parts[config].rows for config in self.configs},
+            "left_out": self.manifest.left_out,
+            "provenance": self.provenance,
+        }
+
+    def subset(
+        self, out: str | Path, ids: Collection[str] | None = None, configs: Collection[str] | None = None
+    ) -> DatasetFolder:
+        """Copy some rows and configs (None: all) to `out`, in file order. `original` is always kept."""
+        every = self._positions[ORIGINAL]
+        wanted = set(every if ids is None else ids)
+        kept = {ORIGINAL, *(self.configs if configs is None else configs)}
+        if unknown := sorted(wanted - every.keys()):
+            raise InputError(f"{self.path} has no row with the id {unknown[0]!r}.")
+        if len(wanted) == len(every) and kept >= set(self.configs):
+            return self._linked(Path(out))
+        rows = (
+            {config: problem for config, problem in self.variants(id).items() if config in kept}
+            for id in every
+            if id in wanted
+        )
+        note = f"A selection of {len(wanted)} of the {len(every)} rows of the dataset {self.content_hash[:12]}."
+        return self.rewrite(out, rows, note=note, why_empty="The selection has none of its rows.")
+
+    def rewrite(
+        self,
+        out: str | Path,
+        rows: Iterable[Variants],
+        *,
+        note: str,
+        why_empty: str,
+        provenance: Mapping[str, Any] | None = None,
+    ) -> DatasetFolder:
+        """Write `rows`, each like a result of `variants`, to `out`, which may be this folder.
+
+        The card gains `note`, and gives `why_empty` for a config that lost all its rows. `provenance` adds keys.
+        """
+        updated = {**self.provenance, **(provenance or {}), "notes": [*self.provenance["notes"], note]}
+        reasons = dict.fromkeys(CONFIGS, why_empty) | self.manifest.left_out
+        write_rows(Path(out), rows, self._layout, lambda: updated, reasons)
+        return DatasetFolder.open(out)
+
+    def _linked(self, out: Path) -> DatasetFolder:
+        with staging(out) as stage:
+            for name, part in self.manifest.parts.items():
+                # A folder downloaded from the Hub holds symbolic links.
+                file = (self.path / part.file).resolve()
+                try:
+                    os.link(file, stage / f"{name}.parquet")
+                except OSError:
+                    shutil.copyfile(file, stage / f"{name}.parquet")
+            commit(stage, out, self.manifest)
+        return DatasetFolder.open(out)
+
+
+class _Reader:
+    """Rows of one Parquet file by position. The last row group read is kept, as the next row is often in it."""
+
+    def __init__(self, path: Path) -> None:
+        self.file = pq.ParquetFile(path, pre_buffer=False)
+        metadata = self.file.metadata
+        self._starts = [0, *accumulate(metadata.row_group(group).num_rows for group in range(metadata.num_row_groups))]
+        self._lock = threading.Lock()
+        self._last: tuple[int, pa.Table] | None = None
+
+    def row(self, position: int) -> dict[str, Any]:
+        group = bisect_right(self._starts, position) - 1
+        with self._lock:
+            if self._last is None or self._last[0] != group:
+                self._last = group, self.file.read_row_group(group, use_threads=False)
+            table = self._last[1]
+        return dict(table.slice(position - self._starts[group], 1).to_pylist()[0])
+
+
+def _checked(folder: Path, part: Part) -> Path:
+    path = folder / part.file
+    if not path.is_file():
+        raise InputError(f"{path} is missing. Restore it, or build the dataset again.")
+    if file_hash(path) != part.sha256:
+        raise InputError(f"{path} has changed since it was built. Restore it, or build the dataset again.")
+    return path

@@ -1,0 +1,93 @@
+"""What a dataset folder says about itself: `confprobench.json`, and the index of its rows."""
+
+from __future__ import annotations
+
+import hashlib
+import re
+from dataclasses import asdict, dataclass, fields
+from pathlib import Path
+from typing import Any
+
+from confprobench_hf import files
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import CONFIGS, ORIGINAL, TaskName
+
+MANIFEST = "confprobench.json"
+CARD = "README.md"
+INDEX = "index"
+FORMAT = "confprobench-dataset"
+FORMAT_VERSION = 1
+DATA_FILE = re.compile(rf"data/({'|'.join((*CONFIGS, INDEX))})-[0-9a-f]{{16}}\.parquet")
+
+
+@dataclass(frozen=True)
+class Entry:
+    """What planning a run needs to know of one row."""
+
+    id: str
+    problem_id: str
+    stratum: str
+    configs: tuple[str, ...]
+    """The configs that have the row, `original` first."""
+    cost: int
+    """A rough count of the original's tokens, for ordering and balancing work."""
+
+
+@dataclass(frozen=True)
+class Part:
+    """One Parquet file."""
+
+    file: str
+    sha256: str
+    rows: int
+
+
+@dataclass(frozen=True, kw_only=True)
+class Manifest:
+    task: TaskName
+    content_hash: str
+    """A hash of the rows and their images, which does not depend on how Parquet encodes them."""
+    provenance: dict[str, Any]
+    parts: dict[str, Part]
+    """The file of each config that has rows, and of the index."""
+    left_out: dict[str, str]
+    """Why a config has no rows."""
+    composition: dict[str, dict[str, int]]
+
+    @property
+    def configs(self) -> tuple[str, ...]:
+        return tuple(config for config in CONFIGS if config in self.parts)
+
+    def write(self, folder: Path) -> None:
+        files.write_json(folder / MANIFEST, {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)})
+
+    @classmethod
+    def read(cls, folder: Path) -> Manifest:
+        if not is_dataset(folder):
+            state = f"has no {MANIFEST}" if folder.exists() else "does not exist"
+            raise InputError(f"{folder} is not a dataset folder: it {state}. Make one with `confprobench build`.")
+        content = files.read_versioned(folder / MANIFEST, FORMAT, FORMAT_VERSION)
+        try:
+            values = {field.name: content[field.name] for field in fields(cls)}
+            values["parts"] = {name: Part(**part) for name, part in values["parts"].items()}
+            manifest = cls(**values)
+            sound = (
+                manifest.task in ("steps", "score", "pairwise")
+                and {ORIGINAL, INDEX} <= manifest.parts.keys()
+                and all(DATA_FILE.fullmatch(part.file) for part in manifest.parts.values())
+            )
+        except (KeyError, TypeError, AttributeError):
+            sound = False
+        if not sound:
+            raise InputError(f"{folder / MANIFEST} is damaged. Restore it, or delete the folder and build it again.")
+        return manifest
+
+
+def is_dataset(path: str | Path) -> bool:
+    """Whether `path` is a folder that `build` wrote."""
+    return (Path(path) / MANIFEST).is_file()
+
+
+def file_hash(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()

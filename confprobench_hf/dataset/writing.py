@@ -1,0 +1,124 @@
+"""Streaming rows into the Parquet files of a dataset folder."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import ExitStack, closing
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from confprobench_hf.dataset.composition import Composition
+from confprobench_hf.dataset.manifest import INDEX, Entry, Manifest, Part, file_hash
+from confprobench_hf.dataset.rows import Layout, Variants
+from confprobench_hf.dataset.staging import commit, staging
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import CONFIGS, ORIGINAL, Problem
+from confprobench_hf.sources.sampling import stratum
+
+# Reading one row costs one row group.
+_GROUP_ROWS = 16
+_GROUP_BYTES = 8 * 2**20
+_TOKENS_AN_IMAGE = 256
+
+
+def write_rows(
+    out: Path,
+    rows: Iterable[Variants],
+    layout: Layout,
+    provenance: Callable[[], dict[str, Any]],
+    why_empty: Mapping[str, str],
+) -> None:
+    """Write a dataset folder. `provenance` is asked for once the rows are written, so that it can hold counts."""
+    with staging(out) as stage:
+        entries: dict[str, Entry] = {}
+        composition = Composition()
+        with ExitStack() as stack:
+            writers = {
+                config: stack.enter_context(closing(_Writer(stage / f"{config}.parquet", layout.schema(config))))
+                for config in CONFIGS
+            }
+            for variants in rows:
+                entry = _entry(variants)
+                if entries.setdefault(entry.id, entry) is not entry:
+                    raise InputError(f"The id {entry.id!r} is used twice. Give each row its own.")
+                composition.add(variants)
+                for config, problem in variants.items():
+                    writers[config].add(layout.row(problem))
+            for writer in writers.values():
+                writer.flush()
+        if not entries:
+            raise InputError(f"No row is left for {out}. Keep at least one.")
+        pq.write_table(pa.Table.from_pylist([asdict(entry) for entry in entries.values()]), stage / f"{INDEX}.parquet")
+        filled = {config: writer for config, writer in writers.items() if writer.rows}
+        digests = {config: writer.digest.hexdigest() for config, writer in filled.items()}
+        sizes = {config: writer.rows for config, writer in filled.items()} | {INDEX: len(entries)}
+        manifest = Manifest(
+            task=layout.task,
+            content_hash=hashlib.sha256(json.dumps(digests).encode()).hexdigest(),
+            provenance=provenance(),
+            parts={name: _part(stage / f"{name}.parquet", count) for name, count in sizes.items()},
+            left_out={config: why_empty[config] for config in CONFIGS if config not in filled},
+            composition=composition.counts(),
+        )
+        commit(stage, out, manifest)
+
+
+class _Writer:
+    """One config's file, and a hash of the rows as they are stored."""
+
+    def __init__(self, path: Path, schema: pa.Schema) -> None:
+        self.rows = 0
+        self.digest = hashlib.sha256()
+        self._schema = schema
+        self._file = pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False)
+        self._pending: list[pa.Table] = []
+
+    def add(self, row: dict[str, Any]) -> None:
+        try:
+            table = pa.Table.from_pylist([row], self._schema)
+        except (pa.ArrowException, UnicodeError) as error:
+            raise InputError(f"Row {row['id']!r} cannot be stored ({error}). Correct it in the source.") from None
+        self.digest.update(json.dumps(table.to_pylist(), sort_keys=True, default=_hashable).encode())
+        self.rows += 1
+        self._pending.append(table)
+        if len(self._pending) >= _GROUP_ROWS or sum(pending.nbytes for pending in self._pending) >= _GROUP_BYTES:
+            self.flush()
+
+    def flush(self) -> None:
+        if self._pending:
+            self._file.write_table(pa.concat_tables(self._pending))
+            self._pending = []
+
+    def close(self) -> None:
+        self._file.close()
+
+
+def _hashable(value: Any) -> str:
+    return hashlib.sha256(value).hexdigest() if isinstance(value, bytes) else str(value)
+
+
+def _entry(variants: Variants) -> Entry:
+    original: Problem = variants[ORIGINAL]
+    characters = len(original.question) + sum(map(len, original.texts))
+    return Entry(
+        id=original.id,
+        problem_id=original.problem_id,
+        stratum=stratum(original),
+        configs=tuple(config for config in CONFIGS if config in variants),
+        cost=characters // 4 + _TOKENS_AN_IMAGE * len(original.images),
+    )
+
+
+def _part(path: Path, rows: int) -> Part:
+    with path.open("rb+") as file:
+        os.fsync(file.fileno())
+    digest = file_hash(path)
+    # `datasets` keys its cache on the names in the card, so new rows need a new name.
+    return Part(f"data/{path.stem}-{digest[:16]}.parquet", digest, rows)
