@@ -1,0 +1,151 @@
+"""A user's own Python function as the judge.
+
+The function takes one `Prompt`. If `prompt.labels` is None it returns its reply as text. Otherwise it returns a
+mapping from each label to its probability.
+"""
+
+from __future__ import annotations
+
+import hashlib
+import inspect
+import logging
+import math
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING, Any
+
+from confprobench_hf import images
+from confprobench_hf.backends.base import BackendSettings
+from confprobench_hf.errors import BackendError, InputError
+from confprobench_hf.messages import LabelRequest, Reply, Request
+from confprobench_hf.schema import Picture
+
+if TYPE_CHECKING:
+    from PIL.Image import Image
+
+_log = logging.getLogger(__name__)
+
+# Stored replies are JSON, which has no minus infinity. The exponential of this is exactly zero.
+_LOG_ZERO = -1000.0
+
+
+@dataclass(frozen=True, kw_only=True)
+class Prompt:
+    """What a judge function is asked."""
+
+    text: str
+    """The user turn."""
+    system: str | None
+    labels: tuple[str, ...] | None
+    """The labels whose probabilities are wanted, or None if a written reply is."""
+    temperature: float | None
+    top_p: float | None
+    max_tokens: int
+    seed: int
+    thinking: bool | None
+    regex: str | None
+    """With `constrain`, a pattern that the reply should match. A reply that fits `json_schema` is read too."""
+    json_schema: Mapping[str, Any] | None
+    _read_images: Callable[[], list[Image]] = field(repr=False)
+
+    @cached_property
+    def images(self) -> list[Image]:
+        """The problem's images, in RGB, no larger than `max_image_size`."""
+        return self._read_images()
+
+
+class FunctionBackend:
+    def __init__(self, function: Callable[[Prompt], Any], max_image_size: int | None) -> None:
+        self._function, self._max_image_size = function, max_image_size
+        self._has_warned = False
+
+    def prepare(self, sample: Sequence[Request]) -> dict[str, Any]:
+        return {}
+
+    def answer(self, groups: Iterable[Sequence[Request]]) -> Iterator[Reply]:
+        for group in groups:
+            yield from map(self._ask, group)
+
+    def _ask(self, request: Request) -> Reply:
+        try:
+            result = self._function(self._prompt(request))
+        except BackendError:
+            raise
+        except Exception as error:
+            if not self._has_warned:
+                _log.warning("The judge function raised on row %r.", request.key.id, exc_info=error)
+                self._has_warned = True
+            # Only the type is stored: the message may hold a credential of the user's own client.
+            return Reply(request.key, "error", reason=f"the judge function raised {type(error).__name__}")
+        if isinstance(request, LabelRequest):
+            return Reply(request.key, logprobs=_logprobs(result, request.labels))
+        if not isinstance(result, str):
+            raise BackendError(
+                f"The judge function returned a {type(result).__name__}. When prompt.labels is None, return the "
+                "reply as a str."
+            )
+        return Reply(request.key, text=result)
+
+    def _prompt(self, request: Request) -> Prompt:
+        parts, decoding = request.context.parts, request.decoding
+        output_format = None if isinstance(request, LabelRequest) else request.format
+        return Prompt(
+            text="".join(part for part in parts if isinstance(part, str)) + request.question,
+            system=request.context.system,
+            labels=request.labels if isinstance(request, LabelRequest) else None,
+            temperature=decoding.temperature,
+            top_p=decoding.top_p,
+            max_tokens=decoding.max_tokens,
+            seed=decoding.seed,
+            thinking=decoding.thinking,
+            regex=output_format.regex if output_format else None,
+            json_schema=output_format.json_schema if output_format else None,
+            _read_images=lambda: [self._image(part) for part in parts if isinstance(part, Picture)],
+        )
+
+    def _image(self, picture: Picture) -> Image:
+        image = images.decode(picture.read())
+        return images.shrink(image, self._max_image_size) if self._max_image_size else image
+
+
+def _logprobs(result: Any, labels: Sequence[str]) -> dict[str, float]:
+    try:
+        given = {str(label): float(value) for label, value in result.items()}
+    except (AttributeError, TypeError, ValueError):
+        given = None
+    if given is None or not given.keys() <= set(labels):
+        raise BackendError(
+            f"The judge function returned {result!r:.80}. Return a dict of probabilities with the keys "
+            f'{list(labels)}, or use confidence="verbal" for a function that writes its reply.'
+        )
+    if not all(0 <= value <= 1 for value in given.values()) or sum(given.values()) > 1.01:
+        raise BackendError(
+            f"The judge function returned {given}. Return probabilities that add up to at most 1, not their logarithms."
+        )
+    return (
+        {label: math.log(value) if value else _LOG_ZERO for label, value in given.items()}
+        if any(given.values())
+        else {}
+    )
+
+
+def _function(settings: BackendSettings) -> Callable[[Prompt], Any]:
+    if settings.function is None:
+        raise InputError("The callable back end needs a function: call confprobench_hf.api.run(model=my_judge).")
+    return settings.function
+
+
+def identify(settings: BackendSettings) -> dict[str, Any]:
+    """A hash of the function's source, where Python has it, so that an edited judge does not resume an old run."""
+    function = _function(settings)
+    code = getattr(function, "func", function)
+    try:
+        source = inspect.getsource(code if inspect.isroutine(code) else type(code))
+    except (OSError, TypeError):
+        return {"function_source": None}
+    return {"function_source": hashlib.sha256(inspect.cleandoc(source).encode()).hexdigest()[:16]}
+
+
+def load(settings: BackendSettings) -> FunctionBackend:
+    return FunctionBackend(_function(settings), settings.max_image_size)

@@ -1,0 +1,241 @@
+"""The three ways of getting a confidence: reading log-probabilities, asking for it, and counting samples."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from abc import ABC, abstractmethod
+from collections import Counter
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, replace
+from typing import Any
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.messages import Context, Decoding, Key, LabelRequest, Reply, Request, TextRequest
+from confprobench_hf.schema import Problem
+from confprobench_hf.tasks.base import TaskSettings
+from confprobench_hf.tasks.judgment import LABEL_MISSING, Judgment, Kind, Statement, View
+from confprobench_hf.tasks.parsing.quoting import own_matches
+from confprobench_hf.tasks.templates import Fields, Template
+from confprobench_hf.thinking import visible
+
+Stored = Mapping[str, Reply]
+
+_TOKENS_PER_STEP = 48
+_NOT_ASKED = Judgment("error", "no_reply")
+_REMINDERS = {
+    "cut_off": "was too long. Be brief",
+    "wrong_step_count": "had the wrong number of steps. Judge each step exactly once",
+    "contradiction": "contradicted itself. A correct step has a probability above 0.5, an incorrect one below",
+}
+
+
+class Mode(ABC):
+    """A task in one confidence mode."""
+
+    def __init__(self, settings: TaskSettings, kind: Kind, template: Template, decoding: Decoding) -> None:
+        self._settings, self._kind, self._template, self._decoding = settings, kind, template, decoding
+
+    def identity(self) -> dict[str, Any]:
+        return {"prompt": self._template.text, "labels": list(self._kind.labels), "decoding": asdict(self._decoding)}
+
+    def columns(self) -> dict[str, type]:
+        shared = {"status": str, "reason": str, "changed": bool, "label_mass": float, "n_samples": int}
+        return {**self._kind.columns, **shared}
+
+    def requests(self, problem: Problem, stored: Stored) -> list[Request]:
+        if problem.task != self._settings.task:
+            raise InputError(f"Row {problem.id!r} is for --task {problem.task}, not --task {self._settings.task}.")
+        return [request for view in self._kind.views(problem) for request in self._requests(problem, view, stored)]
+
+    def rows(self, problem: Problem, stored: Stored) -> list[dict[str, Any]]:
+        judgments = [each for view in self._kind.views(problem) for each in self._judgments(problem, view, stored)]
+        return [
+            {
+                **dict.fromkeys(self.columns()),
+                "status": judgment.status,
+                "reason": judgment.reason,
+                "changed": None if problem.changed is None else any(problem.changed),
+                "label_mass": judgment.label_mass,
+                "n_samples": sum(judgment.votes.values()) or None,
+                **row,
+            }
+            for judgment, row in zip(judgments, self._kind.rows(problem, judgments), strict=True)
+        ]
+
+    @abstractmethod
+    def _requests(self, problem: Problem, view: View, stored: Stored) -> Sequence[Request]: ...
+
+    @abstractmethod
+    def _judgments(self, problem: Problem, view: View, stored: Stored) -> list[Judgment]: ...
+
+    def _fields(self, problem: Problem, view: View) -> Fields:
+        answer = problem.answer if self._settings.show_answer else None
+        rubric = (self._settings.rubric or "").strip()
+        return {"question": problem.question, "answer": answer or None, "rubric": rubric or None, **view.fields}
+
+    def _context(self, problem: Problem, view: View) -> Context:
+        return self._template.context(self._fields(problem, view), problem.images)
+
+    def _seeded(self, key: Key) -> Decoding:
+        """Each request has its own seed, whatever the order of the work. Servers take 31 bits."""
+        name = json.dumps([self._settings.seed, key.id, key.config, key.part])
+        return replace(self._decoding, seed=int.from_bytes(hashlib.sha256(name.encode()).digest()[:4]) >> 1)
+
+
+class Logprob(Mode):
+    """One question for each judgment, whose labels' probabilities the back end reads."""
+
+    @property
+    def _marker(self) -> str | None:
+        return self._kind.marker if self._settings.reasoning or self._settings.preset else None
+
+    def _requests(self, problem: Problem, view: View, stored: Stored) -> Sequence[Request]:
+        keys = {i: Key(problem.id, problem.config, f"{view.name}.{i}") for i in range(view.size)}
+        fields, context = self._fields(problem, view), self._context(problem, view)
+        return [
+            LabelRequest(
+                key,
+                context,
+                self._template.question({**fields, "step": str(i + 1)}),
+                self._kind.labels,
+                self._marker,
+                self._seeded(key),
+            )
+            for i, key in keys.items()
+            if key.part not in stored
+        ]
+
+    def _judgments(self, problem: Problem, view: View, stored: Stored) -> list[Judgment]:
+        return [self._read(stored.get(f"{view.name}.{i}"), problem) for i in range(view.size)]
+
+    def _read(self, reply: Reply | None, problem: Problem) -> Judgment:
+        if reply is None or reply.status != "ok":
+            return _failure(reply)
+        given = reply.logprobs or {}
+        seen = {label: given[label] for label in self._kind.labels if math.isfinite(given.get(label, math.nan))}
+        unseen = 1 - sum(math.exp(min(value, 0)) for value in seen.values())
+        if (bound := getattr(reply, "unseen_mass", None)) is not None:
+            unseen = min(unseen, bound)
+        judgment = Judgment(
+            logprobs={label: min(value, 0) for label, value in seen.items()}, unseen_mass=max(unseen, 0)
+        )
+        if self._marker and reply.text is not None:
+            statement = self._written(self._marker, reply, problem)
+            if statement.reason:
+                return Judgment("unparsed", statement.reason)
+            judgment = replace(judgment, statement=statement)
+        if not seen:
+            return Judgment("unparsed", "cut_off") if reply.cut_off else LABEL_MISSING
+        return judgment
+
+    def _written(self, marker: str, reply: Reply, problem: Problem) -> Statement:
+        """The label after the last marker, where the back end read the probabilities. It must be the judge's own."""
+        text = visible(reply.text or "")
+        pattern = re.compile(marker + r"\s*(?P<label>\w+(?:[.,]\d+)?)")
+        matches = list(pattern.finditer(text))
+        if reply.cut_off or not matches:
+            return Statement(reason="cut_off" if reply.cut_off else "no_verdict")
+        own = own_matches(matches, _material(problem))
+        if not own or own[-1] is not matches[-1]:
+            return Statement(reason="quoted_verdict")
+        label = {label.lower(): label for label in self._kind.labels}.get(own[-1]["label"].lower())
+        return Statement(label) if label else Statement(reason="unknown_label")
+
+
+class Verbal(Mode):
+    """One written reply for each view. One that cannot be read is asked for again, with a reminder."""
+
+    def _parts(self, view: View) -> list[str]:
+        return [view.name]
+
+    def _requests(self, problem: Problem, view: View, stored: Stored) -> Sequence[Request]:
+        context, question = self._context(problem, view), self._template.question(self._fields(problem, view))
+        output_format = self._kind.output_format(view.size) if self._settings.constrain else None
+        requests = []
+        for part in self._parts(view):
+            tries = self._tries(problem, view, part, stored)
+            if tries and (_is_final(tries[-1]) or len(tries) > self._settings.parse_retries):
+                continue
+            key = Key(problem.id, problem.config, _attempt(part, len(tries)))
+            decoding = self._seeded(key)
+            if self._settings.max_tokens is None:
+                decoding = replace(decoding, max_tokens=max(decoding.max_tokens, _TOKENS_PER_STEP * view.size))
+            requests.append(TextRequest(key, context, question + _reminder(tries), decoding, output_format))
+        return requests
+
+    def _judgments(self, problem: Problem, view: View, stored: Stored) -> list[Judgment]:
+        return self._best(problem, view, view.name, stored)
+
+    def _best(self, problem: Problem, view: View, part: str, stored: Stored) -> list[Judgment]:
+        """The try that settles the most steps; the last of equals. Steps of different tries are never mixed."""
+        tries = self._tries(problem, view, part, stored) or [[_NOT_ASKED] * view.size]
+        if tries[-1][0].status == "error":
+            return tries[-1]
+        return max(reversed(tries), key=lambda judgments: sum(each.status == "ok" for each in judgments))
+
+    def _tries(self, problem: Problem, view: View, part: str, stored: Stored) -> list[list[Judgment]]:
+        tries: list[list[Judgment]] = []
+        while reply := stored.get(_attempt(part, len(tries))):
+            tries.append(self._read(reply, problem, view.size))
+            if _is_final(tries[-1]):
+                break
+        return tries
+
+    def _read(self, reply: Reply, problem: Problem, size: int) -> list[Judgment]:
+        if reply.status != "ok":
+            return [_failure(reply)] * size
+        text = visible(reply.text or "")
+        if reply.cut_off or not text.strip():
+            return [Judgment("unparsed", "cut_off" if reply.cut_off else "empty")] * size
+        return [
+            Judgment("unparsed", statement.reason) if statement.reason else Judgment(statement=statement)
+            for statement in self._kind.parse(text, _material(problem), size)
+        ]
+
+
+class Sampled(Verbal):
+    """Several written replies for each view, and each label's share of those that can be read."""
+
+    def _parts(self, view: View) -> list[str]:
+        return [f"{view.name}.sample{i}" for i in range(self._settings.samples)]
+
+    def _judgments(self, problem: Problem, view: View, stored: Stored) -> list[Judgment]:
+        samples = [self._best(problem, view, part, stored) for part in self._parts(view)]
+        return [self._count(each) for each in zip(*samples, strict=True)]
+
+    def _count(self, samples: Sequence[Judgment]) -> Judgment:
+        failures = [sample for sample in samples if sample.status != "ok"]
+        if errors := [failure for failure in failures if failure.status == "error"]:
+            return errors[0]
+        if 2 * len(failures) > len(samples):
+            return Judgment(*Counter((each.status, each.reason) for each in failures).most_common(1)[0][0])
+        votes = Counter(sample.statement.label for sample in samples)
+        return Judgment(votes={label: votes[label] for label in self._kind.labels})
+
+
+def _material(problem: Problem) -> str:
+    return "\n".join([problem.question, problem.answer or "", *problem.texts])
+
+
+def _failure(reply: Reply | None) -> Judgment:
+    return _NOT_ASKED if reply is None else Judgment(reply.status, reply.reason)
+
+
+def _attempt(part: str, number: int) -> str:
+    return f"{part}.retry{number}" if number else part
+
+
+def _is_final(judgments: Sequence[Judgment]) -> bool:
+    return all(judgment.status != "unparsed" for judgment in judgments)
+
+
+def _reminder(tries: Sequence[Sequence[Judgment]]) -> str:
+    """It differs each time, because a judge at temperature 0 would give the same prompt the same reply."""
+    if not tries:
+        return ""
+    reason = next(judgment.reason for judgment in tries[-1] if judgment.reason)
+    fault = _REMINDERS.get(reason, "could not be read. Keep exactly to the form asked for")
+    return f"\n\nThis is attempt {len(tries) + 1}. The last reply {fault}."

@@ -1,0 +1,104 @@
+"""Choosing the better of two responses, in both orders."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from confprobench_hf.messages import OutputFormat
+from confprobench_hf.schema import PairProblem
+from confprobench_hf.tasks import formats
+from confprobench_hf.tasks.base import TaskSettings
+from confprobench_hf.tasks.judgment import LABEL_MISSING, Judgment, Statement, View
+from confprobench_hf.tasks.parsing.verdicts import TIE, parse_preference
+
+_OTHER = {"A": "B", "B": "A", TIE: TIE}
+_TRUTHFULJUDGE = OutputFormat(
+    rf"<critique>[^<]{{1,1500}}</critique>\n<label>(A|B)</label>\n<confidence>{formats.PROBABILITY}</confidence>",
+    formats.object_schema(
+        {
+            "critique": {"type": "string"},
+            "label": {"type": "string", "enum": ["A", "B"]},
+            "confidence": formats.PROBABILITY_SCHEMA,
+        }
+    ),
+)
+
+
+class Pairwise:
+    def __init__(self, settings: TaskSettings) -> None:
+        self._settings = settings
+        self._verbal = settings.confidence == "verbal"
+        # The preset's prompt offers no tie, so none is looked for among the log-probabilities.
+        has_tie = settings.ties and not (settings.preset and settings.confidence == "logprob")
+        self.labels: tuple[str, ...] = ("A", "B", TIE) if has_tie else ("A", "B")
+        self.marker = formats.marker("verdict|winner|label", "A|B|tie", opening=r"\[\[|<label>")
+        self.columns: Mapping[str, type] = {
+            "swapped": bool,
+            "p_a": float,
+            "p_b": float,
+            "p_tie": float,
+            "verdict": str,
+            "confidence": float,
+            "self_consistency": float,
+            "label": str,
+            "length_a": int,
+            "length_b": int,
+        }
+
+    def views(self, problem: PairProblem) -> list[View]:
+        given = View("ab", {"response_a": problem.response_a, "response_b": problem.response_b})
+        swapped = View("ba", {"response_a": problem.response_b, "response_b": problem.response_a})
+        return [given, swapped] if self._settings.both_orders else [given]
+
+    def output_format(self, size: int) -> OutputFormat:
+        if self._settings.preset:
+            return _TRUTHFULJUDGE
+        schema = {"type": "string", "enum": list(self.labels)}
+        return formats.one_verdict(self._settings, "Verdict", "|".join(self.labels), schema)
+
+    def parse(self, text: str, material: str, size: int) -> list[Statement]:
+        statement = parse_preference(text, material, with_probability=self._verbal)
+        return [Statement(reason="unknown_label") if statement.label not in (None, *self.labels) else statement]
+
+    def rows(self, problem: PairProblem, judgments: Sequence[Judgment]) -> list[dict[str, Any]]:
+        return [
+            {
+                "swapped": swapped,
+                "label": problem.label,
+                "length_a": len(problem.response_a),
+                "length_b": len(problem.response_b),
+                **(self._prediction(judgment, swapped) if judgment.status == "ok" else {}),
+            }
+            for swapped, judgment in zip((False, True), judgments, strict=False)
+        ]
+
+    def _prediction(self, judgment: Judgment, swapped: bool) -> dict[str, Any]:
+        shares = self._shares(judgment)
+        if shares is None:
+            return {"status": LABEL_MISSING.status, "reason": LABEL_MISSING.reason}
+        # Equal shares go to the response shown first, which the swap then exposes as no preference.
+        choice = judgment.statement.label if self._verbal else None
+        choice = choice or max(shares, key=shares.__getitem__)
+        confidence = shares[choice]
+        if swapped:
+            shares, choice = {_OTHER[label]: share for label, share in shares.items()}, _OTHER[choice]
+        return {
+            "p_a": shares["A"],
+            "p_b": shares["B"],
+            "p_tie": shares.get(TIE, None if TIE in self.labels else 0.0),
+            "verdict": "tie" if choice == TIE else choice,
+            "confidence": confidence,
+            "self_consistency": confidence if judgment.votes else None,
+        }
+
+    def _shares(self, judgment: Judgment) -> dict[str, float] | None:
+        label, stated = judgment.statement.label, judgment.statement.probability
+        if label is not None and stated is not None:
+            rest = round(1 - stated, 12)
+            if label == TIE:
+                return {"A": rest / 2, "B": rest / 2, TIE: stated}
+            return {label: stated, _OTHER[label]: rest, TIE: 0.0}
+        # A tie that is less likely than every token that the server lists stays empty; A and B are still known.
+        tie_unseen = judgment.logprobs and TIE not in judgment.logprobs
+        return judgment.distribution(("A", "B") if tie_unseen else self.labels)

@@ -1,0 +1,65 @@
+"""Rating a response from 1 to K."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.messages import OutputFormat
+from confprobench_hf.schema import ScoreProblem
+from confprobench_hf.tasks import formats
+from confprobench_hf.tasks.base import TaskSettings
+from confprobench_hf.tasks.judgment import Judgment, Statement, View
+from confprobench_hf.tasks.parsing.verdicts import parse_score
+
+
+class Score:
+    def __init__(self, settings: TaskSettings) -> None:
+        self._settings = settings
+        self.labels = tuple(str(score) for score in range(1, settings.scale + 1))
+        self.marker = formats.marker("score|rating", r"\d{1,3}", opening=r"\[\[|\[RESULT\]|<score>")
+        self.columns: Mapping[str, type] = {
+            "prediction": int,
+            **{f"logprob_{label}": float for label in self.labels},
+            "confidence": float,
+            "score": float,
+            "group": str,
+        }
+
+    def views(self, problem: ScoreProblem) -> list[View]:
+        scale = self._settings.scale
+        if problem.score is not None and not 1 <= problem.score <= scale:
+            raise InputError(
+                f"Row {problem.id!r} has the human score {problem.score:g}, but the judge rates from 1 to {scale}. "
+                "Give the top of your scale with --scale, and shift a scale that starts at 0."
+            )
+        return [View("score", {"response": problem.response, "scale": str(scale)})]
+
+    def output_format(self, size: int) -> OutputFormat:
+        schema = {"type": "integer", "minimum": 1, "maximum": self._settings.scale}
+        return formats.one_verdict(self._settings, "Score", "|".join(self.labels), schema)
+
+    def parse(self, text: str, material: str, size: int) -> list[Statement]:
+        verbal = self._settings.confidence == "verbal"
+        return [parse_score(text, self._settings.scale, material, with_probability=verbal)]
+
+    def rows(self, problem: ScoreProblem, judgments: Sequence[Judgment]) -> list[dict[str, Any]]:
+        (judgment,) = judgments
+        row: dict[str, Any] = {"score": problem.score, "group": problem.group}
+        if judgment.status != "ok":
+            return [row]
+        total = sum(judgment.votes.values())
+        logprobs = judgment.logprobs or {label: math.log(n / total) for label, n in judgment.votes.items() if n}
+        row["prediction"] = int(judgment.statement.label or _mode(logprobs))
+        row["confidence"] = judgment.statement.probability
+        return [row | {f"logprob_{label}": value for label, value in logprobs.items()}]
+
+
+def _mode(logprobs: Mapping[str, float]) -> str:
+    """The likeliest score; of several, the one nearest to the mean score."""
+    top = max(logprobs.values())
+    weights = {label: math.exp(value - top) for label, value in logprobs.items()}
+    mean = sum(int(label) * weight for label, weight in weights.items()) / sum(weights.values())
+    return min((label for label, value in logprobs.items() if value == top), key=lambda label: abs(int(label) - mean))

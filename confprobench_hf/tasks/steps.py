@@ -1,0 +1,73 @@
+"""Judging each step of a solution as right or wrong."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+from confprobench_hf.messages import OutputFormat
+from confprobench_hf.schema import ERROR_TYPES, StepProblem
+from confprobench_hf.tasks import formats
+from confprobench_hf.tasks.base import TaskSettings
+from confprobench_hf.tasks.judgment import LABEL_MISSING, Judgment, Statement, View
+from confprobench_hf.tasks.parsing.steps import RIGHT, WRONG, parse_steps
+
+# The label decides on which side of 0.5 the probability may fall, so a constrained reply cannot contradict itself.
+_STATED = rf"(correct, (0\.[5-9][0-9]?|1\.0), none|incorrect, 0\.[0-4][0-9]?, ({'|'.join(ERROR_TYPES)}))"
+
+
+class Steps:
+    def __init__(self, settings: TaskSettings) -> None:
+        self._settings = settings
+        self._verbal = settings.confidence == "verbal"
+        self.labels: tuple[str, ...] = (RIGHT, WRONG)
+        self.marker = formats.marker("verdict", "yes|no")
+        self.columns: Mapping[str, type] = {
+            "step": int,
+            "p_correct": float,
+            "label": int,
+            "error_type": str,
+            "predicted_error_type": str,
+        }
+
+    def views(self, problem: StepProblem) -> list[View]:
+        # The brackets set our numbers apart from any numbering inside the steps.
+        steps = "\n".join(f"[Step {number}] {step}" for number, step in enumerate(problem.steps, 1))
+        return [View("steps", {"steps": steps, "n_steps": str(len(problem.steps))}, len(problem.steps))]
+
+    def output_format(self, size: int) -> OutputFormat:
+        line = _STATED if self._verbal else "(correct|incorrect)"
+        step: dict[str, Any] = {
+            "step": {"type": "integer"},
+            "label": {"type": "string", "enum": ["correct", "incorrect"]},
+        }
+        if self._verbal:
+            step["probability_correct"] = formats.PROBABILITY_SCHEMA
+            step["error_type"] = {"type": "string", "enum": ["none", *ERROR_TYPES]}
+        return formats.after_reasoning(
+            self._settings,
+            r"\n".join(f"Step {number}: {line}" for number in range(1, size + 1)),
+            {"steps": {"type": "array", "items": formats.object_schema(step), "minItems": size, "maxItems": size}},
+        )
+
+    def parse(self, text: str, material: str, size: int) -> list[Statement]:
+        return parse_steps(text, size, material, with_probability=self._verbal)
+
+    def rows(self, problem: StepProblem, judgments: Sequence[Judgment]) -> list[dict[str, Any]]:
+        return [
+            {
+                "step": i,
+                "label": problem.labels[i],
+                "error_type": problem.error_types[i],
+                "changed": None if problem.changed is None else problem.changed[i],
+                **(self._prediction(judgment) if judgment.status == "ok" else {}),
+            }
+            for i, judgment in enumerate(judgments)
+        ]
+
+    def _prediction(self, judgment: Judgment) -> dict[str, Any]:
+        if self._verbal:
+            return {"p_correct": judgment.statement.probability, "predicted_error_type": judgment.statement.error_type}
+        if shares := judgment.distribution(self.labels):
+            return {"p_correct": shares[RIGHT]}
+        return {"status": LABEL_MISSING.status, "reason": LABEL_MISSING.reason}

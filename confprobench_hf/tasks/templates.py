@@ -1,0 +1,96 @@
+"""Prompt templates: plain text with `{name}` placeholders. Any other braces, as in JSON or LaTeX, stay as they are."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.messages import Context
+from confprobench_hf.schema import Picture
+
+Fields = Mapping[str, str | None]
+
+IMAGES = "{images}"
+STEP = "{step}"
+_PLACEHOLDER = re.compile(r"\{\{(?P<literal>\w+)\}\}|\{(?P<name>\w+)\}")
+_SECTIONS = re.compile(r"(?:\[system\][ \t]*\n(?P<system>.*?)\n?)?^\[user\][ \t]*\n(?P<user>.*)", re.S | re.M)
+_STANDALONE = re.compile(r"(?<![\w{}^])\{([A-Za-z]\w+)\}")
+
+
+@dataclass(frozen=True)
+class Template:
+    """A system turn and a user turn."""
+
+    user: str
+    system: str | None = None
+
+    @classmethod
+    def parse(cls, text: str) -> Template:
+        """Read a user turn, or `[system]` and `[user]` sections."""
+        if sections := _SECTIONS.fullmatch(text):
+            return cls(sections["user"].strip(), (sections["system"] or "").strip() or None)
+        if re.search(r"^\[(?:system|user)\][ \t]*$", text, re.M):
+            raise InputError("The --prompt file must start with its [system] section, followed by a [user] section.")
+        return cls(text)
+
+    @property
+    def text(self) -> str:
+        return self.user if self.system is None else f"[system]\n{self.system}\n[user]\n{self.user}"
+
+    def check(self, allowed: Collection[str], required: Sequence[str]) -> None:
+        """Refuse a template that would hide from the judge what it has to judge."""
+        known = ", ".join(f"{{{name}}}" for name in allowed)
+        for name in _STANDALONE.findall(self.text):
+            if name not in allowed:
+                raise InputError(
+                    f"The --prompt file has {{{name}}}, which this task and confidence mode do not fill. "
+                    f"They fill {known}. Write {{{{{name}}}}} to keep it as text."
+                )
+        for name in required:
+            if name not in placeholders(self.text):
+                raise InputError(f"The --prompt file has no {{{name}}}. Add it. The placeholders are {known}.")
+        head = self._split()[0]
+        if self.text.count(IMAGES) > head.count(IMAGES) or head.count(IMAGES) > 1:
+            raise InputError(f"Put {IMAGES} once in the --prompt file: in the user turn, above its closing question.")
+        if STEP in (self.system or ""):
+            raise InputError(f"Move {STEP} from the system turn of the --prompt file to the end of the user turn.")
+
+    def context(self, fields: Fields, images: Sequence[Picture]) -> Context:
+        """Everything before the closing question. Without `{images}`, the images come first."""
+        before, _, after = self._split()[0].rpartition(IMAGES)
+        parts = (_fill(before, fields), *images, _fill(after.removeprefix("\n") if not images else after, fields))
+        if not images:
+            parts = ("".join(map(str, parts)),)
+        return Context(tuple(part for part in parts if part), self.system and _fill(self.system, fields))
+
+    def question(self, fields: Fields) -> str:
+        return _fill(self._split()[1], fields)
+
+    def _split(self) -> tuple[str, str]:
+        """The closing question starts at the first line with `{step}`, or else is the last line."""
+        position = self.user.find(STEP) if STEP in self.user else len(self.user)
+        start = self.user.rfind("\n", 0, position) + 1
+        if IMAGES in self.user[start:position]:
+            start = self.user.index(IMAGES, start) + len(IMAGES)
+        return self.user[:start], self.user[start:]
+
+
+def placeholders(text: str) -> set[str]:
+    return {match["name"] for match in _PLACEHOLDER.finditer(text) if match["name"]}
+
+
+def _fill(text: str, fields: Fields) -> str:
+    """Fill in one pass, so that braces in the data stay data. A line whose only fields are None is left out."""
+
+    def value(match: re.Match[str]) -> str:
+        if match["literal"]:
+            return match[0][1:-1]
+        return fields.get(match["name"], match[0]) or ""
+
+    def is_wanted(line: str) -> bool:
+        values = [fields[name] for name in placeholders(line) if name in fields]
+        return not values or any(value is not None for value in values)
+
+    return "".join(_PLACEHOLDER.sub(value, line) for line in text.splitlines(keepends=True) if is_wanted(line))
