@@ -91,6 +91,8 @@ class Reply:
     text: str | None = None
     logprobs: Mapping[str, float] | None = None
     """By label, over the whole vocabulary, not renormalised. A label that the back end could not see is absent."""
+    unseen_mass: float | None = None
+    """The probability outside a server's top tokens, which bounds that of an absent label."""
     cut_off: bool = False
     """The reply ended at `max_tokens`."""
     reason: str | None = None

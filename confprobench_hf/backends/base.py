@@ -32,7 +32,7 @@ class BackendSettings:
     workers: int = 8
     requests_per_minute: float | None = None
     timeout: float = 300.0
-    retries: int = 6
+    retries: int = 10
 
 
 class Backend(Protocol):
