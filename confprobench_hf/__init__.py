@@ -1,6 +1,46 @@
-"""How far can a vision-language judge's confidence be trusted?"""
+"""How far can a vision-language judge's confidence be trusted?
 
-from confprobench_hf.errors import ConfProBenchError
+Each command is a function in `confprobench_hf.api`. The names here are imported on first use.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+from confprobench_hf.errors import BackendError, ConfProBenchError, InputError, MissingExtraError
 from confprobench_hf.version import __version__
 
-__all__ = ["ConfProBenchError", "__version__"]
+if TYPE_CHECKING:
+    from confprobench_hf.analysis.calibration import load_calibrator
+    from confprobench_hf.hub import load_metric
+    from confprobench_hf.scoring.scores import ccs, crs, css
+
+__all__ = [
+    "BackendError",
+    "ConfProBenchError",
+    "InputError",
+    "MissingExtraError",
+    "__version__",
+    "ccs",
+    "crs",
+    "css",
+    "load_calibrator",
+    "load_metric",
+]
+
+_MODULES = {
+    "ccs": "scoring.scores",
+    "crs": "scoring.scores",
+    "css": "scoring.scores",
+    "load_calibrator": "analysis.calibration",
+    "load_metric": "hub",
+}
+
+
+def __getattr__(name: str) -> Any:
+    if name not in _MODULES:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return getattr(import_module(f"{__name__}.{_MODULES[name]}"), name)
+
+
+def __dir__() -> list[str]:
+    return __all__

@@ -1,1 +1,5 @@
 """Predictions to results."""
+
+from confprobench_hf.analysis.results import analyse
+
+__all__ = ["analyse"]

@@ -1,0 +1,118 @@
+"""The point figures of a score judge. Its conformal intervals are in `analysis.intervals`."""
+
+from __future__ import annotations
+
+import re
+
+import numpy as np
+import pandas as pd
+
+from confprobench_hf.analysis.views import (
+    Analysis,
+    View,
+    holds,
+    judgments,
+    numbers,
+    perturbed_pairs,
+    robustness_views,
+)
+from confprobench_hf.conformal.logprobs import clean
+from confprobench_hf.schema import ORIGINAL
+from confprobench_hf.scoring.agreement import pearson
+from confprobench_hf.scoring.arrays import Flags, Floats, rounded
+from confprobench_hf.scoring.calibration import calibration_error, equal_width_bins
+from confprobench_hf.scoring.parameters import Parameters
+from confprobench_hf.scoring.robustness import NO_PAIRS
+from confprobench_hf.scoring.statistic import UNBOUNDED, Statistic, mean, share
+
+_NO_RATINGS = "no original row has both a judgment and a human rating"
+_NO_CONFIDENCE = "no original row has a human rating and a judgment with a confidence"
+
+
+def logprob_columns(frame: pd.DataFrame) -> list[str]:
+    return [column for column in frame.columns if re.fullmatch(r"logprob_\d+", str(column))]
+
+
+def _confidences(frame: pd.DataFrame) -> Floats:
+    """The stated confidences if there are any, else the top label's probability. The two are never mixed."""
+    stated, columns = numbers(frame, "confidence"), logprob_columns(frame)
+    if not columns or not np.isnan(stated).all():
+        return stated
+    cleaned = clean(np.column_stack([numbers(frame, column) for column in columns]))
+    return np.where(cleaned.absent, np.nan, np.exp(cleaned.values.max(axis=1)))
+
+
+def _exact(prediction: Floats, human: Floats) -> Flags:
+    """An averaged human rating counts as the whole numbers nearest to it."""
+    return rounded(np.abs(prediction - human)) <= 0.5
+
+
+def _agreement(rows: pd.DataFrame) -> list[Statistic]:
+    prediction, human = rows["verdict"].to_numpy(), rows["human"].to_numpy()
+    error = prediction - human
+    return [
+        pearson(prediction, human, _NO_RATINGS),
+        share("exact", _exact(prediction, human), _NO_RATINGS),
+        share("within_one", rounded(np.abs(error)) <= 1, _NO_RATINGS),
+        mean("mae", np.abs(error), _NO_RATINGS, (0, np.inf)),
+        mean("bias", error, _NO_RATINGS, UNBOUNDED),
+    ]
+
+
+def _views(frame: pd.DataFrame, parameters: Parameters) -> list[View]:
+    judged = judgments(
+        frame, (), verdict=numbers(frame, "prediction"), human=numbers(frame, "score"), confidence=_confidences(frame)
+    )
+    judged["ok"] &= judged["verdict"].notna()
+    rated = judged[judged["original"] & judged["human"].notna()]
+
+    def calibration(rows: pd.DataFrame) -> list[Statistic]:
+        confidence, correct = (
+            rows["confidence"].to_numpy(),
+            _exact(rows["verdict"].to_numpy(), rows["human"].to_numpy()),
+        )
+        bins = equal_width_bins(confidence, parameters.bins)
+        return [
+            calibration_error("ece", confidence, correct, bins, _NO_CONFIDENCE),
+            mean("mean_confidence", confidence, _NO_CONFIDENCE),
+        ]
+
+    def moves(rows: pd.DataFrame) -> list[Statistic]:
+        return [mean("mean_score_change", (rows["verdict"] - rows["verdict_after"]).abs(), NO_PAIRS, (0, np.inf))]
+
+    return [
+        View(rated, _agreement),
+        View(rated.assign(ok=rated["ok"] & rated["confidence"].notna()), calibration),
+        *robustness_views(perturbed_pairs(judged, ["verdict", "confidence"]), parameters, moves),
+    ]
+
+
+def _scored(frame: pd.DataFrame) -> Flags:
+    known = ~np.isnan(numbers(frame, "score") + numbers(frame, "prediction"))
+    return holds(frame, "config", ORIGINAL) & holds(frame, "status", "ok") & known
+
+
+def _baselines(frame: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, tuple[str, ...]]]:
+    human = numbers(frame, "score")[_scored(frame)]
+    middle = np.round(np.quantile(human, 0.5, method="lower")) if human.size else 1.0
+    confidence = _exact(np.full(human.size, middle), human).mean() if human.size else 1.0
+    constant = frame.assign(prediction=middle, confidence=confidence)
+    return {"constant": (constant, ("exact", "within_one", "mae", "bias", "ece", "crs"))}
+
+
+def _outcomes(frame: pd.DataFrame, parameters: Parameters) -> tuple[Floats, Flags]:
+    confidence = _confidences(frame)
+    scored = _scored(frame) & ~np.isnan(confidence)
+    return confidence[scored], _exact(numbers(frame, "prediction"), numbers(frame, "score"))[scored]
+
+
+RATINGS = Analysis(
+    keys=(),
+    truth="score",
+    views=_views,
+    baselines=_baselines,
+    outcomes=_outcomes,
+    in_groups=("pearson", "exact", "mae", "bias", "ece", "crs", "accm", "mean_change"),
+    compared=("pearson", "exact", "mae", "ece", "crs", "mean_change"),
+    chance={"pearson": 0.0},
+)

@@ -1,0 +1,138 @@
+"""The figures of a step judge."""
+
+from __future__ import annotations
+
+import numpy as np
+import pandas as pd
+
+from confprobench_hf.analysis.views import (
+    Analysis,
+    View,
+    holds,
+    judgments,
+    numbers,
+    perturbed_pairs,
+    robustness_views,
+    texts,
+)
+from confprobench_hf.schema import ERROR_TYPES, ORIGINAL
+from confprobench_hf.scoring.agreement import agreement, auroc
+from confprobench_hf.scoring.arrays import Codes, Flags, Floats
+from confprobench_hf.scoring.calibration import (
+    NO_LABELS,
+    calibration,
+    calibration_error,
+    confidences,
+    equal_mass_bins,
+    verdicts,
+)
+from confprobench_hf.scoring.parameters import Parameters
+from confprobench_hf.scoring.robustness import NO_PAIRS
+from confprobench_hf.scoring.sensitivity import ONE_CLASS, UNSPECIFIED, sensitivity
+from confprobench_hf.scoring.statistic import Statistic, mean, share
+
+BY_ERROR_TYPE = ("delta_p", "mean_p_wrong", "detection_rate", "error_type_accuracy", "crs", "accm", "mean_change")
+_CONSTANT = ("overall", "crs", "css", "ccs", "auroc", "accuracy", "macro_f1", "brier", "ece", "delta_ece")
+
+
+def error_types(frame: pd.DataFrame) -> tuple[Codes, list[str]]:
+    """For each wrong step the index of its type among the names, and -1 for other steps."""
+    kinds = texts(frame, "error_type").astype(object).fillna(UNSPECIFIED).where(numbers(frame, "label") == 0)
+    codes, names = pd.factorize(kinds, sort=True)
+    return codes, [str(name) for name in names]
+
+
+def _type_was_named(frame: pd.DataFrame) -> Floats:
+    """1 or 0 for a wrong step whose type the judge could have named, and NaN otherwise."""
+    true, named = texts(frame, "error_type"), texts(frame, "predicted_error_type")
+    offered = named.dropna().unique()
+    if not len(offered):
+        return np.full(len(frame), np.nan)
+    hits = true.astype(object).fillna("") == named.astype(object).fillna("")
+    return np.where(true.isin([*ERROR_TYPES, *offered]), hits, np.nan)
+
+
+def _views(frame: pd.DataFrame, parameters: Parameters) -> list[View]:
+    p = numbers(frame, "p_correct")
+    types, names = error_types(frame)
+    judged = judgments(
+        frame,
+        STEPS.keys,
+        p=p,
+        verdict=verdicts(p, parameters),
+        confidence=confidences(p, parameters),
+        label=numbers(frame, "label"),
+        type=types,
+        named=_type_was_named(frame),
+    )
+    labelled = judged[judged["original"] & judged["label"].notna()]
+
+    def scores(rows: pd.DataFrame) -> list[Statistic]:
+        p, right = rows["p"].to_numpy(), rows["label"].to_numpy() == 1
+        return [
+            sensitivity(p, right, rows["type"].to_numpy(), names),
+            calibration(p, right, parameters),
+            auroc("auroc", p, right, ONE_CLASS),
+            agreement(rows["verdict"].to_numpy(np.intp), right.astype(np.intp), 2, NO_LABELS),
+        ]
+
+    def beside(rows: pd.DataFrame) -> list[Statistic]:
+        right, confidence = rows["label"].to_numpy() == 1, rows["confidence"].to_numpy()
+        bins = equal_mass_bins(confidence, parameters.bins)
+        return [
+            mean("brier", (rows["p"] - right) ** 2, NO_LABELS),
+            calibration_error("ece_equal_mass", confidence, rows["verdict"].to_numpy() == right, bins),
+            mean("mean_confidence", confidence, NO_LABELS),
+            share("called_right", rows["verdict"], NO_LABELS),
+            share("base_rate", right, NO_LABELS),
+            mean("mean_p_right", rows["p"].where(right), "no judged step is labelled right"),
+        ]
+
+    def moves(rows: pd.DataFrame) -> list[Statistic]:
+        return [mean("mean_p_change", (rows["p"] - rows["p_after"]).abs(), NO_PAIRS)]
+
+    return [
+        *robustness_views(perturbed_pairs(judged, ["p", "verdict", "confidence"]), parameters, moves),
+        View(labelled, scores),
+        View(labelled, beside, in_groups=False),
+        View(labelled[labelled["label"] == 0], _on_wrong_steps),
+    ]
+
+
+def _on_wrong_steps(rows: pd.DataFrame) -> list[Statistic]:
+    none = "no judged step is labelled wrong"
+    untyped = "the judge named no error types, or no wrong step has a type that it could name"
+    typed, caught = rows["named"].notna(), ~rows["verdict"]
+    return [
+        mean("mean_p_wrong", rows["p"], none),
+        share("detection_rate", caught, none),
+        share("error_type_accuracy", rows["named"] == 1, untyped, among=typed),
+        share("error_type_accuracy_detected", rows["named"] == 1, untyped, among=typed & caught),
+    ]
+
+
+def _scored(frame: pd.DataFrame) -> Flags:
+    return holds(frame, "config", ORIGINAL) & holds(frame, "status", "ok") & ~np.isnan(numbers(frame, "label"))
+
+
+def _baselines(frame: pd.DataFrame) -> dict[str, tuple[pd.DataFrame, tuple[str, ...]]]:
+    labels = numbers(frame, "label")[_scored(frame)]
+    return {"constant": (frame.assign(p_correct=labels.mean() if labels.size else 0.5), _CONSTANT)}
+
+
+def _outcomes(frame: pd.DataFrame, parameters: Parameters) -> tuple[Floats, Flags]:
+    scored = _scored(frame)
+    p = numbers(frame, "p_correct")[scored]
+    return confidences(p, parameters), verdicts(p, parameters) == (numbers(frame, "label")[scored] == 1)
+
+
+STEPS = Analysis(
+    keys=("step",),
+    truth="label",
+    views=_views,
+    baselines=_baselines,
+    outcomes=_outcomes,
+    in_groups=("overall", "crs", "css", "ccs", "auroc", "accuracy", "ece", "accm", "mean_change"),
+    compared=("overall", "crs", "css", "ccs", "auroc", "mean_change"),
+    chance={"auroc": 0.5},
+)

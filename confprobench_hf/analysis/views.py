@@ -1,0 +1,117 @@
+"""The selections of a predictions table on which figures are measured, and what the three tasks share."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+import pandas as pd
+
+from confprobench_hf.schema import ORIGINAL
+from confprobench_hf.scoring.arrays import Flags, Floats
+from confprobench_hf.scoring.parameters import Parameters
+from confprobench_hf.scoring.robustness import NO_PAIRS, robustness
+from confprobench_hf.scoring.statistic import Statistic, share
+
+Statistics = Callable[[pd.DataFrame], list[Statistic]]
+
+
+@dataclass(frozen=True)
+class View:
+    """Rows, or pairs of rows, and what to measure on them.
+
+    `rows` has `row`, the position in the predictions table of the original behind it, and `ok`. The statistics see
+    only rows that are `ok`; the others are counted as failed. Perturbed pairs also have `variant`, a position too.
+    """
+
+    rows: pd.DataFrame
+    statistics: Statistics
+    in_groups: bool = True
+    """Whether breakdowns measure it too."""
+
+    def only(self, wanted: Flags) -> View:
+        return replace(self, rows=self.rows[wanted])
+
+
+@dataclass(frozen=True, kw_only=True)
+class Analysis:
+    """How one task's table is scored."""
+
+    keys: tuple[str, ...]
+    """With `id` and `config`, these columns name a row."""
+    truth: str
+    views: Callable[[pd.DataFrame, Parameters], list[View]]
+    baselines: Callable[[pd.DataFrame], Mapping[str, tuple[pd.DataFrame, Sequence[str]]]]
+    """By name, the table that no judge at all would give, and the figures that mean something for it."""
+    outcomes: Callable[[pd.DataFrame, Parameters], tuple[Floats, Flags]]
+    """For each judged and labelled original: the confidence, and whether the verdict was right."""
+    in_groups: tuple[str, ...]
+    compared: tuple[str, ...]
+    chance: Mapping[str, float]
+    """What guessing gets. The first of these figures that has an interval decides whether a judge is near chance."""
+
+
+def numbers(frame: pd.DataFrame, column: str) -> Floats:
+    """NaN for an empty cell, or for all of an absent column."""
+    if column not in frame:
+        return np.full(len(frame), np.nan)
+    return frame[column].to_numpy(dtype=np.float64, na_value=np.nan)
+
+
+def texts(frame: pd.DataFrame, column: str) -> pd.Series:
+    return frame[column] if column in frame else pd.Series(None, index=frame.index, dtype=object)
+
+
+def holds(frame: pd.DataFrame, column: str, value: str) -> Flags:
+    return texts(frame, column).isin([value]).to_numpy()
+
+
+def judgments(frame: pd.DataFrame, keys: Sequence[str], **values: np.ndarray) -> pd.DataFrame:
+    """The table in numbers only, which is much quicker to slice and join. `item` is the same across configs."""
+    items = pd.factorize(frame["id"])[0]
+    common = {
+        "row": np.arange(len(frame)),
+        "id": items,
+        "item": pd.Series(items).groupby([items, *(numbers(frame, key) for key in keys)], dropna=False).ngroup(),
+        "original": holds(frame, "config", ORIGINAL),
+        "ok": holds(frame, "status", "ok"),
+        "changed": numbers(frame, "changed"),
+    }
+    return pd.DataFrame(common | values)
+
+
+def perturbed_pairs(judged: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
+    """Each perturbed row beside its original: `columns` are the original's, and end in `_after` for the variant."""
+    before = judged.loc[judged["original"], ["item", "row", "ok", *columns]]
+    after = judged.loc[~judged["original"], ["item", "row", "ok", "changed", *columns]]
+    pairs = after.merge(before, on="item", suffixes=("_after", "")).rename(columns={"row_after": "variant"})
+    return pairs.assign(ok=pairs["ok"] & pairs["ok_after"])
+
+
+def robustness_views(pairs: pd.DataFrame, parameters: Parameters, moves: Statistics) -> list[View]:
+    """CRS and what stands beside it. `pairs` has `confidence` and `verdict`; `moves` adds the task's own figures."""
+    confident = (pairs["confidence"].notna() & pairs["confidence_after"].notna()).to_numpy()
+    unknown = "the table has no `changed` column" if len(pairs) and pairs["changed"].isna().all() else NO_PAIRS
+    undefined = "the judge gave no confidences" if pairs["ok"].any() and not confident.any() else NO_PAIRS
+
+    def crs(rows: pd.DataFrame, why: str) -> Statistic:
+        return robustness(rows["confidence"].to_numpy(), rows["confidence_after"].to_numpy(), parameters, why)
+
+    def beside(rows: pd.DataFrame) -> list[Statistic]:
+        return [
+            share("flip_rate", rows["verdict"] != rows["verdict_after"], NO_PAIRS),
+            *moves(rows),
+            share("changed_share", rows["changed"] == 1, unknown, among=rows["changed"].notna()),
+        ]
+
+    def changed_only(rows: pd.DataFrame) -> list[Statistic]:
+        why = "no judged pair is marked as changed" if unknown == NO_PAIRS else unknown
+        return [crs(rows, why).renamed({"crs": "crs_changed"})]
+
+    usable = pairs.assign(ok=pairs["ok"] & confident)
+    return [
+        View(usable, lambda rows: [crs(rows, undefined)]),
+        View(pairs, beside, in_groups=False),
+        View(usable[usable["changed"] == 1], changed_only, in_groups=False),
+    ]

@@ -1,0 +1,84 @@
+"""How well a judge agrees with the labels: AUROC, F1, Cohen's kappa and Pearson's r."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confprobench_hf.scoring.arrays import Codes, Flags, Floats, divide
+from confprobench_hf.scoring.statistic import Figure, Split, Statistic, Sum
+
+
+def _share_below(values: Floats, others: Floats) -> Floats:
+    """The share of `others` below each value; an equal one counts half."""
+    ordered = np.sort(others)
+    return divide(np.searchsorted(ordered, values, "left") + np.searchsorted(ordered, values, "right"), 2 * others.size)
+
+
+def auroc(name: str, scores: Floats, positive: Flags, undefined: str, among: ArrayLike = True) -> Statistic:
+    """The chance that a positive row outscores a negative one.
+
+    Resamples reweight DeLong's placement values, which gives the statistic's variance without ranking again.
+    """
+    high, low = positive & np.asarray(among), ~positive & np.asarray(among)
+    wins, losses = np.zeros(scores.size), np.zeros(scores.size)
+    wins[high] = _share_below(scores[high], scores[low])
+    losses[low] = 1 - _share_below(scores[low], scores[high])
+
+    def figures(sums: Mapping[str, Sum]) -> dict[str, Figure]:
+        of_high = divide(sums["wins"].total, sums["high"].total)
+        of_low = divide(sums["losses"].total, sums["low"].total)
+        n = round(sums["high"].total[0] + sums["low"].total[0])
+        problems = int(min(sums["high"].problems, sums["low"].problems))
+        return {name: Figure(samples=of_high + (of_low - of_low[0]), n=n, problems=problems, undefined=undefined)}
+
+    return Statistic({"wins": wins, "losses": losses, "high": high, "low": low}, figures)
+
+
+def agreement(verdicts: Codes, labels: Codes, classes: int, undefined: str) -> Statistic:
+    """Accuracy, macro F1 over the classes that occur, and Cohen's kappa."""
+
+    def figures(sums: Mapping[str, Sum]) -> dict[str, Figure]:
+        confusion = sums["confusion"].total.reshape(-1, classes, classes)
+        rows, hits = sums["rows"].total, confusion.diagonal(axis1=1, axis2=2)
+        labelled, said = confusion.sum(axis=2), confusion.sum(axis=1)
+        accuracy = divide(hits.sum(axis=1), rows)
+        chance = divide((labelled * said).sum(axis=1), rows**2)
+        f1 = divide(2 * hits, labelled + said)
+        macro_f1 = divide(np.nansum(f1, axis=1), np.sum(~np.isnan(f1), axis=1))
+        n, problems = round(rows[0]), int(sums["rows"].problems)
+        return {
+            "accuracy": Figure(samples=accuracy, n=n, problems=problems, undefined=undefined, is_share=True),
+            "macro_f1": Figure(samples=macro_f1, n=n, problems=problems, undefined=undefined),
+            "kappa": Figure(
+                samples=divide(accuracy - chance, 1 - chance),
+                n=n,
+                problems=problems,
+                undefined="all labels and verdicts are the same" if n else undefined,
+                limits=(-1.0, 1.0),
+            ),
+        }
+
+    return Statistic({"rows": 1.0, "confusion": Split(1.0, labels * classes + verdicts, classes**2)}, figures)
+
+
+def pearson(judge: Floats, human: Floats, undefined: str) -> Statistic:
+    # Centring on the median makes a constant column exactly zero.
+    x, y = (values - np.median(values) if values.size else values for values in (judge, human))
+
+    def figures(sums: Mapping[str, Sum]) -> dict[str, Figure]:
+        means = {name: divide(term.total, sums["rows"].total) for name, term in sums.items()}
+        variances = (means["xx"] - means["x"] ** 2) * (means["yy"] - means["y"] ** 2)
+        r = divide(means["xy"] - means["x"] * means["y"], np.sqrt(np.maximum(variances, 0)))
+        figure = Figure(
+            samples=np.clip(r, -1, 1),
+            n=round(sums["rows"].total[0]),
+            problems=int(sums["rows"].problems),
+            undefined="the judge's ratings or the human ones are all the same" if sums["rows"].total[0] else undefined,
+            limits=(-1.0, 1.0),
+        )
+        return {"pearson": figure}
+
+    return Statistic({"rows": 1.0, "x": x, "y": y, "xx": x * x, "yy": y * y, "xy": x * y}, figures)

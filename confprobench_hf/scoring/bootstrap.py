@@ -1,0 +1,110 @@
+"""The bootstrap by problem: each problem's sums times a matrix of how often each resample holds that problem."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from numbers import Integral
+
+import numpy as np
+from scipy.special import ndtri, stdtrit
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.scoring.arrays import Codes, Floats
+from confprobench_hf.scoring.statistic import Figure, Split, Statistic, Sum
+
+LEVEL = 0.95
+DRAWS = 1_000
+_DRAW_LIMITS = (100, 100_000)
+_BLOCK = 512
+_TAIL = (1 - LEVEL) / 2
+
+
+@dataclass(frozen=True)
+class Tally:
+    """The terms of some statistics, summed for each problem that has rows."""
+
+    problems: Codes
+    sums: Floats
+    layout: Sequence[tuple[Statistic, dict[str, int | slice]]]
+
+
+def check_resampling(draws: int, seed: int) -> None:
+    fewest, most = _DRAW_LIMITS
+    if not isinstance(draws, Integral) or not (draws == 0 or fewest <= draws <= most):
+        raise InputError(f"draws is {draws!r}. Give a whole number from {fewest} to {most:,}, or 0 for no intervals.")
+    if not isinstance(seed, Integral) or seed < 0:
+        raise InputError(f"seed is {seed!r}. Give a whole number of 0 or more.")
+
+
+def tally(problems: Codes, statistics: Sequence[Statistic]) -> Tally:
+    """`problems` numbers the problem of each row. Tallies that are resampled together share one numbering."""
+    present, position = np.unique(problems, return_inverse=True)
+    columns, layout, used = [], [], 0
+    for statistic in statistics:
+        places: dict[str, int | slice] = {}
+        for name, term in statistic.terms.items():
+            split = term if isinstance(term, Split) else Split(term, np.zeros_like(position), 1)
+            values = np.broadcast_to(np.asarray(split.values, dtype=np.float64), position.shape)
+            sums = np.bincount(split.categories * present.size + position, values, split.width * present.size)
+            columns.append(sums.reshape(split.width, present.size))
+            places[name] = slice(used, used + split.width) if split is term else used
+            used += split.width
+        layout.append((Statistic({}, statistic.figures), places))
+    return Tally(present, np.concatenate(columns, dtype=np.float64), layout)
+
+
+def _weights(count: int, draws: int, seed: int) -> Iterator[tuple[int, Floats]]:
+    """Multinomial weights (problems by draws) in blocks of problems, so that memory does not grow with the data."""
+    generator = np.random.default_rng(seed)
+    left = np.full(draws, count)
+    for start in range(0, count, _BLOCK):
+        size = min(_BLOCK, count - start)
+        picks = generator.binomial(left, size / (count - start))
+        left -= picks
+        cells = generator.integers(size, size=picks.sum(), dtype=np.int32) * draws
+        cells += np.repeat(np.arange(draws, dtype=np.int32), picks)
+        yield start, np.bincount(cells, minlength=size * draws).reshape(size, draws).astype(np.float64)
+
+
+def resample(tallies: Sequence[Tally], draws: int = 0, seed: int = 0) -> list[dict[str, Figure]]:
+    """The figures of each tally. All see the same resamples, so their differences are paired."""
+    present = np.unique(np.concatenate([each.problems for each in tallies]))
+    positions = [np.searchsorted(present, each.problems) for each in tallies]
+    totals = [np.zeros((len(each.sums), draws)) for each in tallies]
+    for start, weights in _weights(present.size if draws else 0, draws, seed):
+        for each, position, total in zip(tallies, positions, totals, strict=True):
+            first, last = np.searchsorted(position, (start, start + len(weights)))
+            held = weights if last - first == len(weights) else weights[position[first:last] - start]
+            total += each.sums[:, first:last] @ held
+    return [_figures(each, total) for each, total in zip(tallies, totals, strict=True)]
+
+
+def _figures(tallied: Tally, resampled: Floats) -> dict[str, Figure]:
+    totals = np.vstack([tallied.sums.sum(axis=1), resampled.T])
+    support = np.count_nonzero(tallied.sums, axis=1)
+    figures: dict[str, Figure] = {}
+    for statistic, places in tallied.layout:
+        figures |= statistic.figures({name: Sum(totals[:, at], support[at]) for name, at in places.items()})
+    return figures
+
+
+def t_multiplier(problems: int, tail: float) -> float:
+    """Bootstrap standard errors to one end of an interval. Student's t, as few problems understate their spread."""
+    return float(np.sqrt(problems / (problems - 1)) * stdtrit(problems - 1, 1 - tail))
+
+
+def interval(figure: Figure) -> tuple[float, float] | None:
+    """The percentile interval, widened where problems are few. None without resamples or with a single problem."""
+    value = figure.value
+    lows, highs = (ends[1:][~np.isnan(ends[1:])] for ends in (figure.low_samples, figure.high_samples))
+    if value is None or figure.problems < 2 or not lows.size or not highs.size:
+        return None
+    if figure.is_share and value in (0, 1):
+        # Every resample agrees, so take the exact binomial bound, with a problem as one trial.
+        bound = _TAIL ** (1 / figure.problems)
+        return (bound, 1.0) if value else (0.0, 1 - bound)
+    stretch = t_multiplier(figure.problems, _TAIL) / ndtri(1 - _TAIL)
+    low = value - stretch * (value - np.quantile(lows, _TAIL))
+    high = value + stretch * (np.quantile(highs, 1 - _TAIL) - value)
+    return float(min(value, max(low, figure.limits[0]))), float(max(value, min(high, figure.limits[1])))

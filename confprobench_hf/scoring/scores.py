@@ -1,0 +1,144 @@
+"""CRS, CSS and CCS from plain lists or arrays.
+
+Each function returns fractions: the score under its own name, and its parts. With `problem_ids` it adds the ends of a
+95% interval, as `crs_low` and `crs_high`, from `draws` resamples of the problems. What the data cannot define is None,
+and `reason` then says why. Further keywords set the constants of `Parameters`, which `parameters` records.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from typing import Any
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.scoring.arrays import Codes, as_labels, as_probabilities, check_lengths
+from confprobench_hf.scoring.bootstrap import DRAWS, check_resampling, interval, resample, tally
+from confprobench_hf.scoring.calibration import calibration, confidences, verdicts
+from confprobench_hf.scoring.parameters import Parameters
+from confprobench_hf.scoring.robustness import robustness
+from confprobench_hf.scoring.sensitivity import DELTA_P, UNSPECIFIED, sensitivity
+from confprobench_hf.scoring.statistic import Figure, Statistic, mean
+
+
+def crs(
+    p_original: ArrayLike,
+    p_perturbed: ArrayLike,
+    *,
+    problem_ids: Iterable[Any] | None = None,
+    draws: int = DRAWS,
+    seed: int = 0,
+    **constants: float,
+) -> dict[str, Any]:
+    """The Confidence Robustness Score, from each step's probability of being right before and after a perturbation.
+
+    Returns `crs`, `ccr`, `accm`, `sccr`, `mean_change`, `flip_rate`, `mean_p_change`, `n` and `n_moved`.
+
+    >>> round(crs([0.9, 0.8], [0.9, 0.7])["crs"], 3)
+    0.6
+    """
+    parameters = Parameters.of(constants)
+    before, after = as_probabilities(p_original, "p_original"), as_probabilities(p_perturbed, "p_perturbed")
+    problems = _problems(problem_ids)
+    check_lengths(p_original=before, p_perturbed=after, problem_ids=problems)
+    empty = "there are no steps"
+    statistics = [
+        robustness(confidences(before, parameters), confidences(after, parameters), parameters, empty),
+        mean("flip_rate", verdicts(before, parameters) != verdicts(after, parameters), empty),
+        mean("mean_p_change", np.abs(before - after), empty),
+    ]
+    figures = _figures(statistics, before.size, problems, draws, seed)
+    return _result("crs", figures, problems) | {"n_moved": figures["accm"].n, "parameters": asdict(parameters)}
+
+
+def css(
+    p: ArrayLike,
+    labels: ArrayLike,
+    error_types: Iterable[str | None] | None = None,
+    *,
+    problem_ids: Iterable[Any] | None = None,
+    draws: int = DRAWS,
+    seed: int = 0,
+) -> dict[str, Any]:
+    """The Confidence Sensitivity Score. A label is 1 (right), 0 (wrong) or None (unscored).
+
+    Returns `css`, `n` and `n_unscored`, and by error type the gap `delta_p` and the count `n_by_type`.
+
+    >>> round(css([0.9, 0.2, 0.6], [1, 0, 0], [None, "reasoning", "knowledge"])["css"], 3)
+    0.5
+    """
+    chances, truth, problems = as_probabilities(p, "p"), as_labels(labels, "labels"), _problems(problem_ids)
+    kinds = [UNSPECIFIED] * chances.size if error_types is None else _names(error_types, "error_types")
+    check_lengths(p=chances, labels=truth, error_types=kinds, problem_ids=problems)
+    names, types = np.unique(np.array([kind or UNSPECIFIED for kind in kinds], dtype=str), return_inverse=True)
+    scored = ~np.isnan(truth)
+    statistic = sensitivity(chances[scored], truth[scored] == 1, types[scored], names.tolist())
+    figures = _figures([statistic], int(scored.sum()), None if problems is None else problems[scored], draws, seed)
+    by_type = {name.removeprefix(DELTA_P): figures.pop(name) for name in list(figures) if name.startswith(DELTA_P)}
+    return _result("css", figures, problems) | {
+        "delta_p": {name: figure.value for name, figure in by_type.items()},
+        "n_by_type": {name: figure.n for name, figure in by_type.items()},
+        "n_unscored": int((~scored).sum()),
+    }
+
+
+def ccs(
+    p: ArrayLike,
+    labels: ArrayLike,
+    *,
+    problem_ids: Iterable[Any] | None = None,
+    draws: int = DRAWS,
+    seed: int = 0,
+    **constants: float,
+) -> dict[str, Any]:
+    """The Confidence Calibration Score. A label is 1 (right), 0 (wrong) or None (unscored).
+
+    Returns `ccs`, `ece`, `ece_right`, `ece_wrong`, `delta_ece`, `n` and `n_unscored`.
+
+    >>> round(ccs([0.9, 0.1], [1, 0])["ccs"], 3)
+    0.75
+    """
+    parameters = Parameters.of(constants)
+    chances, truth, problems = as_probabilities(p, "p"), as_labels(labels, "labels"), _problems(problem_ids)
+    check_lengths(p=chances, labels=truth, problem_ids=problems)
+    scored = ~np.isnan(truth)
+    statistic = calibration(chances[scored], truth[scored] == 1, parameters)
+    figures = _figures([statistic], int(scored.sum()), None if problems is None else problems[scored], draws, seed)
+    return _result("ccs", figures, problems) | {"n_unscored": int((~scored).sum()), "parameters": asdict(parameters)}
+
+
+def _names(values: Iterable[Any], name: str) -> list[str]:
+    """As text; None and NaN become empty."""
+    if isinstance(values, str) or not isinstance(values, Iterable):
+        raise InputError(f"{name} is {values!r}. Give a list, with one value for each step.")
+    return ["" if value is None or str(value) in ("nan", "<NA>") else str(value).strip() for value in values]
+
+
+def _problems(problem_ids: Iterable[Any] | None) -> Codes | None:
+    if problem_ids is None:
+        return None
+    names = _names(problem_ids, "problem_ids")
+    if "" in names:
+        raise InputError(f"problem_ids[{names.index('')}] is missing. Give the problem of every step.")
+    return np.unique(np.array(names, dtype=str), return_inverse=True)[1]
+
+
+def _figures(
+    statistics: list[Statistic], rows: int, problems: Codes | None, draws: int, seed: int
+) -> dict[str, Figure]:
+    check_resampling(draws, seed)
+    if problems is None:
+        return resample([tally(np.zeros(rows, dtype=np.intp), statistics)])[0]
+    return resample([tally(problems, statistics)], draws, seed)[0]
+
+
+def _result(name: str, figures: dict[str, Figure], problems: Codes | None) -> dict[str, Any]:
+    result: dict[str, Any] = {part: figure.value for part, figure in figures.items()}
+    if problems is not None:
+        result[f"{name}_low"], result[f"{name}_high"] = interval(figures[name]) or (None, None)
+    if result[name] is None:
+        result["reason"] = figures[name].undefined
+    return result | {"n": figures[name].n}

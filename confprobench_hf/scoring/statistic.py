@@ -1,0 +1,114 @@
+"""Every figure is a function of sums over rows, so one formula serves the data and all its resamples at once."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from confprobench_hf.scoring.arrays import Codes, Floats, divide
+
+UNBOUNDED = (-np.inf, np.inf)
+
+
+@dataclass(frozen=True)
+class Split:
+    """A term that is summed apart for each of `width` categories, such as bins."""
+
+    values: ArrayLike
+    categories: Codes
+    width: int
+
+
+@dataclass(frozen=True)
+class Sum:
+    """A term's total. Along the first axis, 0 is the data and the rest are resamples; a `Split` adds an axis."""
+
+    total: Floats
+    problems: Codes
+    """How many problems add something to it."""
+
+
+@dataclass(frozen=True, kw_only=True)
+class Figure:
+    """A metric on the data (`samples[0]`) and on each resample. It is NaN where it is not defined."""
+
+    samples: Floats
+    n: int
+    problems: int
+    """How many problems it rests on. Few of them widen its interval."""
+    undefined: str
+    """Why it has no value, if it has none."""
+    limits: tuple[float, float] = (0.0, 1.0)
+    is_share: bool = False
+    for_low: Floats | None = None
+    """Takes the place of `samples` for the low end of the interval, where those are biased."""
+    for_high: Floats | None = None
+
+    @property
+    def value(self) -> float | None:
+        return None if np.isnan(self.samples[0]) else float(self.samples[0])
+
+    @property
+    def low_samples(self) -> Floats:
+        return self.samples if self.for_low is None else self.for_low
+
+    @property
+    def high_samples(self) -> Floats:
+        return self.samples if self.for_high is None else self.for_high
+
+
+@dataclass(frozen=True)
+class Statistic:
+    """What each row adds to the sums, and the figures that follow from them."""
+
+    terms: Mapping[str, ArrayLike | Split]
+    figures: Callable[[Mapping[str, Sum]], dict[str, Figure]]
+
+    def renamed(self, names: Mapping[str, str]) -> Statistic:
+        """Only the figures in `names`, under their new names."""
+        return replace(self, figures=lambda sums: {names[k]: v for k, v in self.figures(sums).items() if k in names})
+
+
+def ratio(top: Floats, count: Sum, undefined: str, limits: tuple[float, float] = (0.0, 1.0)) -> Figure:
+    """A total divided by the number of rows behind it."""
+    return Figure(
+        samples=divide(top, count.total),
+        n=round(count.total[0]),
+        problems=int(count.problems),
+        undefined=undefined,
+        limits=limits,
+    )
+
+
+def mean(name: str, values: ArrayLike, undefined: str, limits: tuple[float, float] = (0.0, 1.0)) -> Statistic:
+    """The mean of the values that are not NaN."""
+    numbers = np.asarray(values, dtype=np.float64)
+    return Statistic(
+        {"values": np.nan_to_num(numbers), "rows": ~np.isnan(numbers)},
+        lambda sums: {name: ratio(sums["values"].total, sums["rows"], undefined, limits)},
+    )
+
+
+def share(name: str, hits: ArrayLike, undefined: str, among: ArrayLike = True) -> Statistic:
+    """The share of `hits` in the rows that `among` marks."""
+    average = mean(name, np.where(among, hits, np.nan), undefined)
+    return replace(average, figures=lambda sums: {name: replace(average.figures(sums)[name], is_share=True)})
+
+
+def mean_of_figures(parts: Mapping[str, Figure]) -> Figure:
+    """The plain mean of figures that come from the same resamples."""
+    figures = parts.values()
+    missing = [name for name, figure in parts.items() if figure.value is None]
+    lowest, highest = np.mean([figure.limits for figure in figures], axis=0)
+    return Figure(
+        samples=np.mean([figure.samples for figure in figures], axis=0),
+        for_low=np.mean([figure.low_samples for figure in figures], axis=0),
+        for_high=np.mean([figure.high_samples for figure in figures], axis=0),
+        n=max(figure.n for figure in figures),
+        problems=min(figure.problems for figure in figures),
+        undefined=f"it needs {' and '.join(missing)}",
+        limits=(lowest, highest),
+    )
