@@ -1,6 +1,7 @@
 """Limits on input, set well above real use. Past one, the input is refused."""
 
 MAX_IMAGE_PIXELS = 64_000_000
+MAX_IMAGE_BYTES = 256 * 2**20
 MAX_STEPS = 1_000
 MAX_LINE_BYTES = 64 * 2**20
 MAX_NESTING = 64

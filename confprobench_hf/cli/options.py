@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from pathlib import Path
 from typing import Annotated, Any
 
 import typer
@@ -14,6 +15,37 @@ Seed = Annotated[int, typer.Option(min=0, help="The seed of every random choice.
 Columns = Annotated[
     list[str] | None,
     typer.Option("--column", metavar="OURS=THEIRS", help="Read one of our columns from another name. Repeatable."),
+]
+Labels = Annotated[
+    str | None,
+    typer.Option(
+        "--labels",
+        metavar="minus-wrong|minus-unscored|one-wrong",
+        help="What step labels mean: -1 wrong and 0 unscored; 0 wrong and -1 unscored; or 1 wrong and 0 right.",
+    ),
+]
+Probabilities = Annotated[
+    str | None,
+    typer.Option("--probabilities", metavar="fraction|percent", help="The scale of probabilities with no % sign."),
+]
+ConfidenceOf = Annotated[
+    str | None,
+    typer.Option(
+        "--confidence-of",
+        metavar="verdict|correct",
+        help="What a table's confidence refers to: the judge's own verdict, or the step being right.",
+    ),
+]
+AllowOutside = Annotated[bool, typer.Option("--allow-outside", help="Read images outside the data's folder.")]
+AllowUrls = Annotated[bool, typer.Option("--allow-urls", help="Fetch images that are given as http(s) URLs.")]
+ImageRoot = Annotated[
+    Path | None, typer.Option("--image-root", help="The folder that image paths start from. Default: the file's.")
+]
+SourcePath = Annotated[
+    Path | None, typer.Option("--source-path", help="A local copy of the public source, to read instead of the Hub.")
+]
+SourceRevision = Annotated[
+    str | None, typer.Option("--source-revision", help="The branch, tag or commit of a source on the Hub.")
 ]
 
 

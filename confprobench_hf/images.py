@@ -1,0 +1,105 @@
+"""Encoded images in, RGB pixels out, as a person would see them on a white page."""
+
+from __future__ import annotations
+
+import io
+import struct
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import numpy as np
+from PIL import Image, ImageOps, UnidentifiedImageError
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.limits import MAX_IMAGE_PIXELS
+
+# Pillow knows many more, some of which it reads by running other programs.
+_FORMATS = ("PNG", "JPEG", "WEBP", "GIF", "BMP", "TIFF", "AVIF", "PPM")
+_MEDIA_TYPES = {"MPO": "image/jpeg", "PPM": "image/x-portable-anymap"}
+
+
+def decode(data: bytes, where: str = "the image") -> Image.Image:
+    """The first frame, upright, in RGB and with no metadata. `where` names the image in messages."""
+    with _opened(data, where) as image:
+        image.load()
+        return flatten(image)
+
+
+def flatten(image: Image.Image) -> Image.Image:
+    """An upright RGB copy with no metadata."""
+    rgb = _to_rgb(ImageOps.exif_transpose(image))
+    rgb.info = {}
+    return rgb
+
+
+def encode(image: Image.Image) -> bytes:
+    """PNG, which loses nothing."""
+    buffer = io.BytesIO()
+    image.save(buffer, format="PNG")
+    return buffer.getvalue()
+
+
+def shrink(image: Image.Image, longest_edge: int | None) -> Image.Image:
+    """The image with no edge above `longest_edge`, in proportion. It is never enlarged."""
+    if longest_edge is None or max(image.size) <= longest_edge:
+        return image
+    factor = longest_edge / max(image.size)
+    size = (max(1, round(image.width * factor)), max(1, round(image.height * factor)))
+    return image.resize(size, Image.Resampling.LANCZOS)
+
+
+def media_type(data: bytes) -> str:
+    """Such as `image/png`, told from the bytes."""
+    with _opened(data, "the image") as image:
+        name = str(image.format)
+        return _MEDIA_TYPES.get(name, f"image/{name.lower()}")
+
+
+@contextmanager
+def _opened(data: bytes, where: str) -> Iterator[Image.Image]:
+    Image.init()
+    too_large = f"more than {MAX_IMAGE_PIXELS:,} pixels, which is the limit. Scale it down."
+    try:
+        with (
+            warnings.catch_warnings(action="ignore"),
+            Image.open(io.BytesIO(data), formats=[name for name in _FORMATS if name in Image.OPEN]) as image,
+        ):
+            if image.width * image.height > MAX_IMAGE_PIXELS:
+                raise InputError(f"{where} is {image.width} by {image.height}: {too_large}")
+            yield image
+    except InputError:
+        raise
+    except Image.DecompressionBombError:
+        raise InputError(f"{where} has {too_large}") from None
+    except UnidentifiedImageError:
+        if data.startswith(b"version https://git-lfs"):
+            raise InputError(f"{where} is a Git LFS pointer, not an image. Run git lfs pull.") from None
+        raise InputError(f"{where} is not a PNG, JPEG, WebP, GIF, BMP, TIFF or AVIF image. Save it as one.") from None
+    except (OSError, ValueError, SyntaxError, EOFError, RuntimeError, TypeError, struct.error) as error:
+        raise InputError(f"{where} is damaged or cut short ({error}). Replace it with a whole copy.") from None
+
+
+def _to_rgb(image: Image.Image) -> Image.Image:
+    if image.mode.startswith(("I", "F")):
+        image = _to_eight_bits(image)
+    if image.has_transparency_data:
+        page = Image.new("RGB", image.size, "white")
+        layer = image.convert("RGBA")
+        page.paste(layer, mask=layer)
+        return page
+    return image if image.mode == "RGB" else image.convert("RGB")
+
+
+def _to_eight_bits(image: Image.Image) -> Image.Image:
+    """Pillow's own conversion clips at 255, which turns a 16-bit image white."""
+    values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
+    clear = values == image.info.get("transparency", np.nan)
+    low, high = min(float(values.min()), 0), float(values.max())
+    # A file need not use its whole range: 8-bit values are often stored in wider types.
+    ranges = (1, 255, 65535) if image.mode == "F" else (255, 65535)
+    top = next((top for top in ranges if high <= top), high)
+    values -= low
+    values *= 255 / (top - low)
+    values[clear] = 255
+    return Image.fromarray(values.round(out=values).astype(np.uint8))

@@ -1,0 +1,251 @@
+"""From a table with our columns to checked problems."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import math
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, fields
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import PairProblem, Problem, ScoreProblem, StepProblem, TaskName
+from confprobench_hf.sources.pictures import IMAGE_SUFFIX, CheckedPicture, PictureReader, references
+from confprobench_hf.sources.steps import check_count, split_steps
+from confprobench_hf.tables import Table
+from confprobench_hf.tables.cells import any_to_text, is_empty
+from confprobench_hf.tables.grid import counted, key
+
+_COMMON = ("id", "problem_id", "question", "images", "answer")
+_OF_TASK: dict[TaskName, tuple[str, ...]] = {
+    "steps": ("steps", "labels", "error_types"),
+    "score": ("response", "score", "group"),
+    "pairwise": ("response_a", "response_b", "label"),
+}
+COLUMNS = (*_COMMON, *(column for own in _OF_TASK.values() for column in own), "subject", "difficulty", "family")
+
+_IMAGE_COLUMN = re.compile(r"(image|img|picture|figure)s?(paths?|files?|urls?|filenames?)?\d*")
+_RESERVED = re.compile(
+    r"config|perturbation|changed|n_images|status|reason|label_mass|step|p_correct|label|error_type|score|prediction|"
+    r"predicted_error_type|logprob_\d+|confidence|swapped|p_a|p_b|p_tie|verdict|length_a|length_b|self_consistency|"
+    r"steps|labels|error_types|response|response_a|response_b"
+)
+"""Names that a dataset or a table of predictions gives a meaning of its own."""
+
+Fields = dict[str, Sequence[Any]]
+
+
+@dataclass(frozen=True)
+class Parsed:
+    problems: list[Problem]
+    digest: str
+    """A hash of the problems and their images, the same in every file format."""
+    notes: list[str]
+
+
+def infer_task(table: Table) -> TaskName:
+    found = [task for task, own in _OF_TASK.items() if own[0] in table]
+    if len(found) > 1:
+        found = [task for task in found if _OF_TASK[task][1] in table] or found
+    if len(found) > 1:
+        raise InputError(f"{table.name} has the columns of the tasks {' and '.join(found)}. Choose one with --task.")
+    if not found:
+        raise InputError(
+            f"{table.name} has no column steps, response, or response_a and response_b, so there is nothing to "
+            f"judge. Its columns are: {', '.join(table.headers.values())}. Name yours, as in --column steps=YOURS."
+        )
+    return found[0]
+
+
+def parse(table: Table, task: TaskName, reader: PictureReader, convention: str | None = None) -> Parsed:
+    """Check every row, and last every image, since those take longest."""
+    table.require("id", "question")
+    notes: list[str] = []
+    kind, read_fields = _TASKS[task]
+    values: Fields = {"id": _ids(table), "question": list(table.text("question", required=True))}
+    values |= read_fields(table, convention, notes)
+    if "answer" in table:
+        values["answer"] = list(table.read("answer", any_to_text))
+    image_columns = _image_columns(table)
+    values["extra"] = _extras(table, {*_COMMON, *_OF_TASK[task], *image_columns}, bool(image_columns), notes)
+    pictures = _pictures(table, image_columns, reader)
+    digests = [[checked.digest for checked in row] for row in pictures]
+    values["images"] = [tuple(checked.picture for checked in row) for row in pictures]
+    values["problem_id"] = _problem_ids(table, values["question"], digests)
+    problems = [kind(**dict(zip(values, row, strict=True))) for row in zip(*values.values(), strict=True)]
+    content = hashlib.sha256()
+    for problem, row in zip(problems, digests, strict=True):
+        record = {field.name: getattr(problem, field.name) for field in fields(problem)} | {"images": row}
+        content.update(json.dumps(record, sort_keys=True).encode())
+    return Parsed(problems, f"sha256:{content.hexdigest()[:16]}", notes)
+
+
+def _ids(table: Table) -> list[str]:
+    ids = list(table.text("id", required=True))
+    first: dict[str, int] = {}
+    for row, id_ in enumerate(ids):
+        if (earlier := first.setdefault(id_, row)) != row:
+            problem = f"duplicate id {id_!r}, which row {table.rows[earlier]} has too. Give each row its own id"
+            table.refuse(row, "id", f"{problem}; solutions of one question may share a problem_id.")
+    return ids
+
+
+def _problem_ids(table: Table, questions: Sequence[str], digests: list[list[str]]) -> list[str]:
+    """Where none is given, rows with the same question and images are one problem."""
+    given = table.text("problem_id") if "problem_id" in table else [None] * len(table)
+    hashes = [
+        hashlib.sha256(json.dumps([question.split(), row]).encode()).hexdigest()[:12]
+        for question, row in zip(questions, digests, strict=True)
+    ]
+    named = {hash_: name for hash_, name in zip(hashes, given, strict=True) if name}
+    return [name or named.get(hash_, hash_) for hash_, name in zip(hashes, given, strict=True)]
+
+
+def _step_fields(table: Table, convention: str | None, notes: list[str]) -> Fields:
+    table.require("steps", "labels")
+    marks = [
+        items[0].split() if len(items) == 1 and isinstance(items[0], str) else items for items in table.lists("labels")
+    ]
+    unlabelled = [is_empty(cell) for cell in table.cells("labels")]
+    steps = []
+    for row, cell in enumerate(table.cells("steps")):
+        try:
+            check_count(len(marks[row]))
+            steps.append(split_steps(cell, len(marks[row])))
+        except ValueError as error:
+            table.refuse(row, "steps", str(error))
+        if unlabelled[row]:
+            marks[row] = [None] * len(steps[row])
+        if len(marks[row]) != len(steps[row]):
+            mismatch = f"{counted(len(marks[row]), 'label')} for {counted(len(steps[row]), 'step')}"
+            table.refuse(row, "labels", f"{mismatch}. Give one label a step, with null for an unscored step.")
+    if any(unlabelled):
+        notes.append(f"No labels in {counted(sum(unlabelled), 'row')}, whose steps are unscored.")
+    flat = table.explode("labels", marks).labels("labels", convention)
+    labels = _regroup([None if math.isnan(label) else int(label) for label in flat], marks)
+    return {"steps": steps, "labels": labels, "error_types": _error_types(table, labels, notes)}
+
+
+def _error_types(table: Table, labels: list[tuple[Any, ...]], notes: list[str]) -> list[tuple[str | None, ...]]:
+    if "error_types" not in table:
+        return [(None,) * len(row) for row in labels]
+    lists = table.lists("error_types")
+    given = _regroup(list(table.explode("error_types", lists).error_types("error_types")), lists)
+    result, misplaced = [], []
+    for row, (types, marks) in enumerate(zip(given, labels, strict=True)):
+        if len(types) != len(marks):
+            if any(types) and len(types) != marks.count(0):
+                mismatch = f"{counted(len(types), 'error type')} for {counted(len(marks), 'step')}"
+                table.refuse(row, "error_types", f"{mismatch}. Give one a step, with null where a step is right.")
+            of_wrong_steps = iter(types)
+            types = tuple(next(of_wrong_steps, None) if mark == 0 else None for mark in marks)
+        misplaced += [row for kind, mark in zip(types, marks, strict=True) if kind and mark == 1]
+        result.append(tuple(kind if mark == 0 else None for kind, mark in zip(types, marks, strict=True)))
+    if misplaced and not any(map(any, result)):
+        problem = "only steps labelled right have error types. If 1 marks a wrong step, pass --labels one-wrong"
+        table.refuse(misplaced[0], "error_types", f"{problem}; otherwise correct the labels or the types.")
+    if misplaced:
+        first = table.rows[misplaced[0]]
+        notes.append(
+            f"Ignored the error type of {counted(len(misplaced), 'step')} labelled right (first: row {first})."
+        )
+    return result
+
+
+def _regroup(items: list[Any], like: Sequence[Sequence[Any]]) -> list[tuple[Any, ...]]:
+    remaining = iter(items)
+    return [tuple(next(remaining) for _ in row) for row in like]
+
+
+def _score_fields(table: Table, _: str | None, notes: list[str]) -> Fields:
+    values: Fields = {"response": _responses(table, "response", notes)}
+    if "score" in table:
+        scores = table.numbers("score")
+        if np.isinf(scores).any():
+            table.refuse(int(np.argmax(np.isinf(scores))), "score", "a rating cannot be infinite. Correct it.")
+        values["score"] = [None if math.isnan(score) else score for score in scores.tolist()]
+    if "group" in table:
+        values["group"] = list(table.text("group"))
+    return values
+
+
+def _pair_fields(table: Table, _: str | None, notes: list[str]) -> Fields:
+    values: Fields = {column: _responses(table, column, notes) for column in ("response_a", "response_b")}
+    if "label" in table:
+        values["label"] = list(table.preferences("label"))
+    return values
+
+
+def _responses(table: Table, column: str, notes: list[str]) -> list[str]:
+    """A model that said nothing can still be judged."""
+    texts = [text or "" for text in table.text(column)]
+    if not any(texts):
+        table.refuse(0, column, "there is no text in this row or any other. Fill the column in.")
+    if "" in texts:
+        first = table.rows[texts.index("")]
+        notes.append(f"The {column} is empty in {counted(texts.count(''), 'row')} (first: row {first}).")
+    return texts
+
+
+_TASKS: dict[TaskName, tuple[Callable[..., Problem], Callable[[Table, str | None, list[str]], Fields]]] = {
+    "steps": (StepProblem, _step_fields),
+    "score": (ScoreProblem, _score_fields),
+    "pairwise": (PairProblem, _pair_fields),
+}
+
+
+def _image_columns(table: Table) -> list[str]:
+    """`images`, or else the likes of `image`, `image_path` or `image_1` and `image_2`."""
+    if "images" in table:
+        return ["images"]
+    families: dict[str, list[str]] = {}
+    for column in sorted(table.columns, key=lambda column: (len(column), column)):
+        if _IMAGE_COLUMN.fullmatch(key(column)):
+            families.setdefault(key(column).rstrip("0123456789"), []).append(column)
+    if len(families) > 1:
+        first, second, *_ = (columns[0] for columns in families.values())
+        raise InputError(
+            f"{table.name} may have its images in {first!r} or in {second!r}. Choose, as in --column images={first}."
+        )
+    return next(iter(families.values()), [])
+
+
+def _pictures(table: Table, columns: list[str], reader: PictureReader) -> list[list[CheckedPicture]]:
+    rows: list[list[CheckedPicture]] = [[] for _ in range(len(table))]
+    for column in columns:
+        for row, cell in enumerate(table.cells(column)):
+            try:
+                rows[row] += map(reader.check, references(cell))
+            except ValueError as error:
+                table.refuse(row, column, str(error))
+    return rows
+
+
+def _extras(table: Table, used: set[str], has_images: bool, notes: list[str]) -> list[dict[str, Any]]:
+    extras: list[dict[str, Any]] = [{} for _ in range(len(table))]
+    for column in (column for column in table.columns if column not in used):
+        first = next((item for cell in table.cells(column) if not is_empty(cell) for item in _items(cell)), None)
+        is_binary = isinstance(first.get("bytes") if isinstance(first, dict) else first, bytes)
+        is_path = isinstance(first, str) and re.search(rf"{IMAGE_SUFFIX}\W*$", first[-20:], re.IGNORECASE)
+        if (is_binary or is_path) and not has_images:
+            notes.append(f"The judge sees no images. If {column!r} holds them, pass --column images={column}.")
+        if is_binary:
+            notes.append(f"Left out the column {column!r}, which holds binary data.")
+            continue
+        name = column
+        while _RESERVED.fullmatch(name) or (name != column and name in table):
+            name = f"source_{name}"
+        if name != column:
+            notes.append(f"The column {column!r} is kept as {name!r}, since results use that name.")
+        for extra, value in zip(extras, table.values(column).astype(object), strict=True):
+            extra[name] = None if pd.isna(value) or value in (math.inf, -math.inf) else value
+    return extras
+
+
+def _items(cell: Any) -> list[Any]:
+    return cell if isinstance(cell, list) else [cell]

@@ -1,0 +1,56 @@
+"""Seeded samples that keep the mix of the whole."""
+
+from __future__ import annotations
+
+import hashlib
+from collections import defaultdict
+from collections.abc import Hashable, Mapping, Sequence
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import PairProblem, Problem, ScoreProblem, StepProblem
+
+
+def stratum(problem: Problem) -> str:
+    """What a sample keeps in proportion, most important first."""
+    outcome: object = None
+    if isinstance(problem, StepProblem):
+        outcome = "wrong" if 0 in problem.labels else "right"
+    elif isinstance(problem, ScoreProblem):
+        outcome = f"{None if problem.score is None else round(problem.score)}|{problem.group}"
+    elif isinstance(problem, PairProblem):
+        outcome = problem.label
+    parts = outcome, problem.extra.get("subject"), problem.extra.get("difficulty"), min(len(problem.images), 2)
+    return "|".join(map(str, parts))
+
+
+def sample(strata: Mapping[str, Hashable], n: int, seed: int) -> list[str]:
+    """`n` of the ids, in their given order, or all if there are no more.
+
+    Every id is equally likely, and each stratum gets its share to within one row. So does each group of strata whose
+    names begin alike. The choice does not depend on the order of the ids.
+    """
+    if n < 1:
+        raise InputError(f"A sample of {n} rows is empty. Ask for at least 1.")
+    if n >= len(strata):
+        return list(strata)
+    members = defaultdict(list)
+    for id_, name in strata.items():
+        members[str(name)].append(id_)
+    line = [id_ for name in sorted(members) for id_ in sorted(members[name], key=lambda id_: _draw(seed, id_))]
+    # Systematic sampling: even strides along the line, from a random start.
+    start = _draw(seed, None) % len(line)
+    chosen = {line[(start + index * len(line)) // n] for index in range(n)}
+    return [id_ for id_ in strata if id_ in chosen]
+
+
+def apportion(total: int, weights: Sequence[int]) -> list[int]:
+    """Whole numbers in proportion to `weights` that add up to `total`, by largest remainder."""
+    shares = [divmod(total * weight, sum(weights)) for weight in weights]
+    by_remainder = sorted(range(len(weights)), key=lambda index: -shares[index][1])
+    rounded_up = by_remainder[: total - sum(whole for whole, _ in shares)]
+    return [whole + (index in rounded_up) for index, (whole, _) in enumerate(shares)]
+
+
+def _draw(seed: int, id_: str | None) -> int:
+    """A hash rather than a generator, so that a sample is the same in every release of NumPy and Python."""
+    return int.from_bytes(hashlib.sha256(f"{seed}:{id_!r}".encode()).digest()[:8])

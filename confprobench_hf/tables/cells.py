@@ -1,0 +1,140 @@
+"""Reading one cell. A reader raises ValueError with what is wrong, and the table adds the place."""
+
+from __future__ import annotations
+
+import ast
+import json
+import math
+import re
+import unicodedata
+import warnings
+from typing import Any
+
+import numpy as np
+
+from confprobench_hf.limits import MAX_NESTING
+from confprobench_hf.tables.grid import is_too_deep
+
+NO_VALUE = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "-nan", "null", "none", "-", "–", "—"})
+
+_NUMBER = re.compile(r"[-+]?(?:(?:\d+[.,]?\d*|[.,]\d+)(?:e[-+]?\d+)?|inf|infinity)", re.ASCII)
+_LIST_ITEM = re.compile(r"""\s*(?:("(?:[^"\\]|\\.)*+"|'(?:[^'\\]|\\.)*+')|([^,;'"\[\]{}]*+))\s*([,;]?)""", re.DOTALL)
+_FORMULA_STARTS = ("=", "+", "-", "@", "\t", "\r", "'")
+
+
+def shown(cell: Any) -> str:
+    """A cell as a message quotes it."""
+    text = repr(cell[:80] if isinstance(cell, str | bytes) else cell)
+    return text if len(text) <= 60 else text[:57] + "..."
+
+
+def is_empty(cell: Any) -> bool:
+    if isinstance(cell, str):
+        return not cell or cell.isspace()
+    return cell is None or (isinstance(cell, float | np.floating) and math.isnan(cell))
+
+
+def to_text(cell: Any) -> str | None:
+    """Text without outer spaces, with one form for accents and line ends. A whole number has no `.0`."""
+    if isinstance(cell, str):
+        if not cell.isascii():
+            cell = unicodedata.normalize("NFC", cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+        if "\r" in cell:
+            cell = re.sub(r"\r+\n?", "\n", cell)
+        return cell.strip().strip("\0") or None
+    if is_empty(cell):
+        return None
+    if isinstance(cell, bytes):
+        return to_text(cell.decode(errors="replace"))
+    if isinstance(cell, list | tuple | dict | np.ndarray):
+        raise ValueError(f"{shown(cell)} holds several values. Give one text.")
+    if isinstance(cell, float | np.floating) and float(cell).is_integer():
+        return str(int(cell))
+    return str(cell)
+
+
+def any_to_text(cell: Any) -> str | None:
+    """Like `to_text`, but a nested value becomes JSON."""
+    if isinstance(cell, list | tuple | dict | np.ndarray):
+        cell = json.dumps(cell, ensure_ascii=False, default=lambda item: getattr(item, "tolist", item.__str__)())
+    return to_text(cell)
+
+
+def to_word(cell: Any) -> str:
+    """A keyword or number, however it was typed."""
+    return unicodedata.normalize("NFKC", to_text(cell) or "").casefold().replace("−", "-")
+
+
+def to_number(cell: Any) -> float:
+    """NaN where there is no value. A comma is a decimal comma, and `85%` is 0.85."""
+    if isinstance(cell, float):
+        return cell
+    word = to_word(cell)
+    if word in NO_VALUE:
+        return math.nan
+    digits = word.removesuffix("%").rstrip()
+    if not _NUMBER.fullmatch(digits):
+        raise ValueError(f"{shown(cell)} is not a number. Correct it, or leave the cell empty.")
+    digits = digits.replace(",", ".")
+    if word.endswith("%"):
+        return float(digits + "e-2") if "e" not in digits and "n" not in digits else float(digits) / 100
+    return float(digits)
+
+
+def to_list(cell: Any) -> list[Any] | None:
+    """The items of a list, or of text that spells one as JSON, Python or NumPy do. None for anything else."""
+    if isinstance(cell, list | tuple | np.ndarray):
+        return list(cell)
+    if not isinstance(cell, str) or not (text := cell.strip()).startswith("[") or not text.endswith("]"):
+        return None
+    try:
+        items = json.loads(text, strict=False)
+    except RecursionError:
+        items = None
+    except ValueError:
+        return _spelled_list(text)
+    if items is None or is_too_deep([items]):
+        raise ValueError(f"values are nested more than {MAX_NESTING} deep, which is the limit. Flatten them.")
+    return list(items)
+
+
+def _spelled_list(text: str) -> list[Any] | None:
+    # Python's own parser would join the items of NumPy's ['a' 'b'] into one.
+    inside = text[1:-1].strip()
+    items: list[Any] = []
+    at = 0
+    while at < len(inside):
+        item = _LIST_ITEM.match(inside, at)
+        if item is None or item.end() == at:
+            return None
+        quoted, bare, _ = item.groups()
+        if quoted:
+            items.append(_unquote(quoted))
+        elif all(word.casefold() in NO_VALUE | {"true", "false"} or _NUMBER.fullmatch(word) for word in bare.split()):
+            items.extend(None if word.casefold() in NO_VALUE else word for word in bare.split() or [""])
+        else:
+            items.append(bare.strip())
+        at = item.end()
+    return items
+
+
+def _unquote(quoted: str) -> str:
+    escapes = re.findall(r"\\(.)", quoted, re.DOTALL)
+    # Python writes no other escapes, so these backslashes were typed as they are, as in \frac or images\a.png.
+    if not set(escapes) <= set("\\'\"nrtxuU"):
+        return quoted[1:-1]
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return str(ast.literal_eval(quoted.replace("\n", "\\n").replace("\r", "\\r")))
+    except (SyntaxError, ValueError):
+        return quoted[1:-1]
+
+
+def safe_cell(text: str) -> str:
+    """Text for a CSV that we write, which a spreadsheet will not run as a formula."""
+    return "'" + text if text.lstrip(" ").startswith(_FORMULA_STARTS) else text
+
+
+def plain_cell(text: str) -> str:
+    """Undo `safe_cell`."""
+    return text[1:] if text.startswith("'") and text[1:].lstrip(" ").startswith(_FORMULA_STARTS) else text

@@ -1,0 +1,117 @@
+"""CSV and its relatives. Every cell stays text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+from collections.abc import Collection, Iterator
+from contextlib import suppress
+from itertools import islice
+
+import numpy as np
+import pyarrow as pa
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.limits import MAX_LINE_BYTES
+from confprobench_hf.tables.grid import HEADER_SEARCH_ROWS, Grid, above_header, count_known, counted, find_header
+
+_SEPARATORS = ",\t;|"
+_CHUNK_ROWS = 500
+"""Few enough for rows to be freed before the garbage collector looks at them twice."""
+
+
+def read_delimited(data: bytes, name: str, keys: Collection[str]) -> Grid:
+    csv.field_size_limit(max(csv.field_size_limit(), MAX_LINE_BYTES))
+    separator = _find_separator(data, keys)
+    try:
+        return _read(data, name, keys, separator, quoted=True)
+    except _QuoteError:
+        if separator != "\t":
+            raise
+    # Many programs write TSV with no quoting, and then a cell may begin with a quotation mark.
+    return _read(data, name, keys, separator, quoted=False)
+
+
+class _QuoteError(InputError):
+    pass
+
+
+def _records(data: bytes, separator: str, *, quoted: bool = True, strict: bool = True) -> Iterator[list[str]]:
+    lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
+    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
+    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict)
+
+
+def _first_rows(data: bytes, separator: str, *, quoted: bool = True) -> list[list[str]]:
+    rows: list[list[str]] = []
+    with suppress(csv.Error):
+        rows.extend(islice(_records(data, separator, quoted=quoted, strict=False), HEADER_SEARCH_ROWS))
+    return rows or [[]]
+
+
+def _find_separator(data: bytes, keys: Collection[str]) -> str:
+    if declared := re.match(rb'"?sep=([,;|\t:])"?[\r\n]', data):
+        return declared[1].decode()
+    start = data[: 2**17].decode(errors="ignore").encode()
+
+    def fit(separator: str) -> tuple[int, bool, int]:
+        rows = _first_rows(start, separator)
+        at = find_header(rows, keys)
+        is_even = len(rows[at]) > 1 and all(len(row) == len(rows[at]) for row in rows[at : at + 3] if row)
+        return count_known(rows[at], keys), is_even, len(rows[at])
+
+    return max(_SEPARATORS, key=fit)
+
+
+def _read(data: bytes, name: str, keys: Collection[str], separator: str, *, quoted: bool) -> Grid:
+    first = _first_rows(data[: 2**17].decode(errors="ignore").encode(), separator, quoted=quoted)
+    at = find_header(first, keys)
+    headers = first[at]
+    width = len(headers)
+    records = _records(data, separator, quoted=quoted)
+    chunks: list[list[pa.Array]] = [[] for _ in headers]
+    short: list[int] = []
+    long: list[int] = []
+    done = blank = 0
+    while True:
+        rows: list[list[str]] = []
+        try:
+            rows.extend(islice(records, _CHUNK_ROWS if done else at + 1))
+        except csv.Error as error:
+            raise _QuoteError(
+                f"{name}, row {done + len(rows) + 1}: a quotation mark is not closed, or text follows it ({error}). "
+                'Put the whole cell in quotes, and write a quote inside it as "".'
+            ) from None
+        if not rows:
+            break
+        if done:
+            for number, row in enumerate(rows, done + 1) if set(map(len, rows)) != {width} else ():
+                if not "".join(row).strip():
+                    blank += 1
+                elif "".join(row[width:]).strip():
+                    raise _too_wide(name, number, width, separator)
+                elif len(row) != width:
+                    (short if len(row) < width else long).append(number)
+                row[:] = (row + [""] * width)[:width]
+            for chunk, cells in zip(chunks, zip(*rows, strict=True), strict=True):
+                chunk.append(pa.array(cells, pa.large_string()))
+        done += len(rows)
+
+    # A spare empty cell on only some rows means that a separator inside a value has shifted them.
+    if long and len(long) < done - at - 1 - blank:
+        raise _too_wide(name, long[0], width, separator)
+    if short == [done] and not data.endswith((b"\n", b"\r")) and done > at + 2:
+        raise InputError(f"{name}, row {done}: the last row is cut short. Complete it or remove it.")
+    notes = above_header(first[:at])
+    if short:
+        notes += (f"Took the missing last cells of {counted(len(short), 'row')} as empty (first: row {short[0]}).",)
+    columns = [pa.chunked_array(chunk, pa.large_string()).combine_chunks() for chunk in chunks]
+    return Grid(headers, [pa.chunked_array([column]) for column in columns], np.arange(at + 2, done + 1), notes)
+
+
+def _too_wide(name: str, row: int, width: int, separator: str) -> InputError:
+    return InputError(
+        f"{name}, row {row}: there are more cells than the header's {width}. "
+        f"Put quotes around any cell that holds {separator!r}, such as a list or a number with a decimal comma."
+    )

@@ -1,0 +1,191 @@
+"""From a file in any format to a `Table` with our column names."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Collection, Mapping
+from dataclasses import replace
+from pathlib import Path
+from typing import TypeAlias
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.tables import columnar
+from confprobench_hf.tables.cells import is_empty
+from confprobench_hf.tables.decoding import read_utf8
+from confprobench_hf.tables.delimited import read_delimited
+from confprobench_hf.tables.grid import Column, Grid, counted, key, take
+from confprobench_hf.tables.json_records import looks_like_json, read_json
+from confprobench_hf.tables.table import Table, cells_of
+
+logger = logging.getLogger(__name__)
+
+Tabular: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
+
+_UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_TOTALS = {"total", "totals", "grandtotal", "sum", "average", "avg", "mean"}
+_KEYS = {"id", "problem_id", "group"}
+"""Columns that may be read from one of our other columns without using it up."""
+_FORMATS = "CSV, TSV, JSON, JSON Lines, Parquet or xlsx"
+
+
+def read_table(source: Tabular, *, known: Collection[str], columns: Mapping[str, str] | None = None) -> Table:
+    """Read a table, whose format is told from its bytes.
+
+    Headers that match a name in `known`, in any case or spacing, take that name. `columns` maps our names to other
+    headers. Whatever is skipped is counted in the table's notes.
+    """
+    columns = columns or {}
+    name, grid = read_grid(source, [*known, *columns, *columns.values()])
+    return to_table(name, grid, known, columns)
+
+
+def read_grid(source: Tabular, known: Collection[str]) -> tuple[str, Grid]:
+    """The name of the source, and its rows of data under its own headers."""
+    if isinstance(source, pd.DataFrame):
+        name, grid = "the table", columnar.from_frame(source)
+    elif isinstance(source, pa.Table):
+        name, grid = "the table", columnar.from_arrow(source)
+    else:
+        name, grid = str(source), _read_file(Path(source).expanduser(), {key(name) for name in known})
+    grid = _without_filler_rows(grid)
+    if not len(grid.rows):
+        raise InputError(f"{name} has no rows of data. Give a table with a header and at least one row.")
+    for note in grid.notes:
+        logger.warning("%s: %s", name, note)
+    return name, _without_index(grid)
+
+
+def _read_file(path: Path, keys: Collection[str]) -> Grid:
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give a {_FORMATS} file.")
+    try:
+        with path.open("rb") as file:
+            start = file.read(8)
+        if start.startswith(b"PAR1"):
+            return columnar.read_parquet(path)
+        if start.startswith(b"PK\x03\x04"):
+            from confprobench_hf.tables.workbook import read_workbook  # openpyxl is slow to import.
+
+            return read_workbook(path, keys)
+        if start.startswith(b"\xd0\xcf\x11\xe0"):
+            raise InputError(f"{path} is an old .xls workbook, or has a password. Save it as plain .xlsx or CSV.")
+        data, notes = read_utf8(path, zipped=start.startswith(b"\x1f\x8b"))
+    except FileNotFoundError:
+        raise InputError(f"{path} does not exist. Give the path of a {_FORMATS} file.") from None
+    except OSError as error:
+        raise InputError(f"{path} cannot be read ({error.strerror}). Check the path and its permissions.") from None
+    if not data or data.isspace():
+        raise InputError(f"{path} is empty. Give a table with a header and at least one row.")
+    if data.count(0, 0, 1024) > 32:
+        raise InputError(f"{path} is not a table. Give a {_FORMATS} file.")
+    says_json = path.suffix.lower() in (".json", ".jsonl", ".ndjson") and data[:1024].lstrip()[:1] in (b"{", b"[")
+    grid = (read_json if says_json or looks_like_json(data) else read_delimited)(data, str(path), keys)
+    return replace(grid, notes=notes + grid.notes)
+
+
+def _matches(column: Column, text: str) -> np.ndarray:
+    """Which cells are `text`; the empty text also matches cells with no value."""
+    if isinstance(column, list):
+        return np.array(
+            [cell.strip() == text if isinstance(cell, str) else not text and is_empty(cell) for cell in column]
+        )
+    if column.type in (pa.string(), pa.large_string()):
+        return np.asarray(pc.equal(pc.utf8_trim_whitespace(column), text).fill_null(not text))
+    return np.asarray(column.is_null(nan_is_null=True)) & (not text)
+
+
+def _rows_like(grid: Grid, texts: list[str]) -> np.ndarray:
+    found = np.ones(len(grid.rows), dtype=bool)
+    for column, text in zip(grid.columns, texts, strict=True):
+        if not found.any():
+            break
+        found &= _matches(column, text.strip())
+    return found
+
+
+def _without_filler_rows(grid: Grid) -> Grid:
+    empty = _rows_like(grid, [""] * len(grid.headers))
+    repeated = _rows_like(grid, grid.headers) & ~empty
+    kept = np.flatnonzero(~(empty | repeated))
+    notes = grid.notes
+    if len(kept) and (inside := int(empty[: kept[-1]].sum())):
+        notes += (f"Skipped {counted(inside, 'empty row')}.",)
+    if repeated.any():
+        notes += (f"Skipped {counted(int(repeated.sum()), 'repeat')} of the header.",)
+    if len(kept) > 2 and _is_totals(grid, kept[-1:]):
+        notes += (f"Skipped 1 row of totals (row {grid.rows[kept[-1]]}).",)
+        kept = kept[:-1]
+    if len(kept) == len(grid.rows):
+        return grid
+    return Grid(grid.headers, [take(column, kept) for column in grid.columns], grid.rows[kept], notes)
+
+
+def _is_totals(grid: Grid, row: np.ndarray) -> bool:
+    filled = [cell for column in grid.columns if not is_empty(cell := cells_of(take(column, row))[0])]
+    first, *rest = (str(cell).strip() for cell in filled or [""])
+    return key(first) in _TOTALS and all(re.fullmatch(r"[-+.,\deE%]+", cell) for cell in rest)
+
+
+def _without_index(grid: Grid) -> Grid:
+    """Drop nameless columns that are empty or only number the rows, and name the others by their place."""
+    headers, columns = [], []
+    for place, (header, column) in enumerate(zip(grid.headers, grid.columns, strict=True), 1):
+        header = header.strip()
+        if _UNNAMED.fullmatch(header):
+            if all(is_empty(cell) or str(cell).strip().isdigit() for cell in cells_of(column)):
+                continue
+            header = f"column_{place}"
+        headers.append(header)
+        columns.append(column)
+    return replace(grid, headers=headers, columns=columns)
+
+
+def to_table(name: str, grid: Grid, known: Collection[str], columns: Mapping[str, str]) -> Table:
+    """Give a grid's columns our names."""
+    ours_by_key = {key(ours): ours for ours in [*columns, *known]}
+    places: dict[str, int] = {}
+    used_up = set()
+    for ours, theirs in columns.items():
+        place = _find(name, grid.headers, theirs, f"--column {ours}={theirs}")
+        places[ours_by_key[key(ours)]] = place
+        if ours not in _KEYS or key(theirs) not in ours_by_key:
+            used_up.add(place)
+    mapped = set(places)
+    for place, header in enumerate(grid.headers):
+        if place in used_up:
+            continue
+        ours = header if header in known else ours_by_key.get(key(header), header)
+        if ours in places and ours not in mapped and key(header) in ours_by_key:
+            raise InputError(
+                f"{name} has two columns for {ours}: {grid.headers[places[ours]]!r} and {header!r}. "
+                "Remove or rename one."
+            )
+        if places.get(ours) == place:
+            continue
+        while ours in places:
+            ours += "_2"
+        places[ours] = place
+    ordered = sorted(places.items(), key=lambda item: item[1])
+    return Table(
+        name=name,
+        data={ours: grid.columns[place] for ours, place in ordered},
+        headers={ours: grid.headers[place] for ours, place in ordered},
+        rows=grid.rows,
+        notes=grid.notes,
+    )
+
+
+def _find(name: str, headers: list[str], theirs: str, flag: str) -> int:
+    for same in (lambda header: header == theirs, lambda header: key(header) == key(theirs)):
+        found = [place for place, header in enumerate(headers) if same(header)]
+        if len(found) == 1:
+            return found[0]
+        if found:
+            raise InputError(f"{name} has {len(found)} columns named {theirs!r} ({flag}). Rename all but one.")
+    raise InputError(f"{name} has no column {theirs!r} ({flag}). Its columns are: {', '.join(headers)}.")

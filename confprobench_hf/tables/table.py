@@ -1,0 +1,278 @@
+"""A user's table, with getters that read a whole column as one type or say which cell is wrong."""
+
+from __future__ import annotations
+
+import logging
+import re
+from collections.abc import Callable, Collection, Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, NoReturn
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.tables import words
+from confprobench_hf.tables.cells import NO_VALUE, any_to_text, is_empty, shown, to_list, to_number, to_text, to_word
+from confprobench_hf.tables.grid import Column, as_column, key, take
+
+logger = logging.getLogger(__name__)
+
+_ROUNDING = 1e-6
+_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?(e[-+]\d+)?", re.ASCII)
+
+
+def cells_of(column: Column) -> list[Any]:
+    return column if isinstance(column, list) else list(column.to_pylist())
+
+
+def _is_text(column: Column) -> bool:
+    return not isinstance(column, list) and column.type in (pa.string(), pa.large_string())
+
+
+@dataclass(frozen=True, kw_only=True, eq=False)
+class Table:
+    """Columns under our names. `row` arguments count from 0; messages give the row's number in the file."""
+
+    name: str
+    data: Mapping[str, Column]
+    headers: Mapping[str, str]
+    """The file's own header for each column."""
+    rows: np.ndarray
+    notes: tuple[str, ...] = ()
+
+    def __len__(self) -> int:
+        return len(self.rows)
+
+    def __contains__(self, column: object) -> bool:
+        return column in self.data
+
+    @property
+    def columns(self) -> list[str]:
+        return list(self.data)
+
+    @cached_property
+    def frame(self) -> pd.DataFrame:
+        """The cells as they were stored, which for CSV is as text."""
+        return pd.DataFrame(
+            {
+                name: pd.Series(column, dtype=object) if isinstance(column, list) else column.to_pandas()
+                for name, column in self.data.items()
+            }
+        )
+
+    def require(self, *columns: str) -> None:
+        if missing := [column for column in columns if column not in self]:
+            raise InputError(
+                f"{self.name} has no column {', '.join(map(repr, missing))}. Its columns are: "
+                f"{', '.join(self.headers.values())}. Name yours with --column {missing[0]}=YOURS."
+            )
+
+    def where(self, row: int, column: str | None = None) -> str:
+        place = f"{self.name}, row {self.rows[row]}"
+        return place if column is None else f"{place}, column {self.headers.get(column, column)}"
+
+    def refuse(self, row: int, column: str | None, problem: str) -> NoReturn:
+        id_ = self._cell(row, "id") if "id" in self and column != "id" else None
+        raise InputError(f"{self.where(row, column)}{'' if is_empty(id_) else f' (id {shown(id_)})'}: {problem}")
+
+    def take(self, rows: Sequence[int] | np.ndarray) -> Table:
+        indices = np.asarray(rows, dtype=np.int64)
+        data = {name: take(column, indices) for name, column in self.data.items()}
+        return replace(self, data=data, rows=self.rows[indices])
+
+    def with_cells(self, column: str, cells: Sequence[Any], *, header: str | None = None) -> Table:
+        """A copy with one column added or replaced; messages about it name the column `header`."""
+        headers = {**self.headers, column: self.headers.get(header or column, header or column)}
+        return replace(self, data={**self.data, column: as_column(list(cells))}, headers=headers)
+
+    def explode(self, column: str, lists: Sequence[Sequence[Any]]) -> Table:
+        """A table of one row for each item of `lists`, whose messages name the row that the item came from."""
+        ids = replace(self, data={name: self.data[name] for name in ("id",) if name in self})
+        owners = np.repeat(np.arange(len(self)), [len(items) for items in lists])
+        return ids.take(owners).with_cells(column, [item for items in lists for item in items])
+
+    def cells(self, column: str) -> list[Any]:
+        self.require(column)
+        return cells_of(self.data[column])
+
+    def read(self, column: str, reader: Callable[[Any], Any]) -> np.ndarray:
+        """Apply `reader` once to each distinct cell. Its ValueError becomes a message with the place."""
+        self.require(column)
+        cells = self.data[column]
+        if isinstance(cells, list):
+            distinct, codes = cells, np.arange(len(cells))
+        else:
+            found = pc.unique(cells)
+            distinct = found.to_pylist()
+            codes = np.asarray(pc.index_in(cells, value_set=found)) if len(found) > 1 else np.zeros(len(cells), int)
+        values = np.empty(len(distinct), dtype=object)
+        for code, cell in enumerate(distinct):
+            try:
+                values[code] = reader(cell)
+            except ValueError as error:
+                self.refuse(int(np.argmax(codes == code)), column, str(error))
+        return values[codes]
+
+    def text(self, column: str, required: bool = False) -> np.ndarray:
+        """Text or None. An id keeps its leading zeros, and a whole number has no `.0`."""
+        values = self.read(column, to_text)
+        if required:
+            self._refuse_empty(pd.isna(values), column)
+        return values
+
+    def numbers(self, column: str, required: bool = False) -> np.ndarray:
+        """Floats, with NaN where a cell is empty."""
+        self.require(column)
+        values = _cast_to_numbers(self.data[column])
+        if values is None:
+            values = self.read(column, to_number).astype(float)
+        if required:
+            self._refuse_empty(np.isnan(values), column)
+        return values
+
+    def integers(self, column: str) -> np.ndarray:
+        values = self.numbers(column, required=True)
+        self._refuse_any((values != np.round(values)) | (np.abs(values) > 2**53), column, "is not a whole number.")
+        return values.astype(np.int64)
+
+    def probabilities(self, column: str, scale: str | None = None) -> np.ndarray:
+        """Fractions, with NaN where a cell is empty. `scale` says what numbers with no % sign are."""
+        if scale not in (None, "fraction", "percent"):
+            raise InputError(f"--probabilities {scale!r} is not known. Use fraction or percent.")
+        values = self.numbers(column)
+        signed = self._has_percent_sign(column)
+        if scale == "percent":
+            values = np.where(signed, values, values / 100)
+        outside = (values < -_ROUNDING) | (values > 1 + _ROUNDING)
+        fix = "Correct it."
+        if scale is None and outside.any() and not (values < 0).any() and np.nanmax(values) <= 100:
+            fix = "Correct it or, if the column holds percentages, pass --probabilities percent."
+        self._refuse_any(outside, column, f"is not a probability from 0 to {'100' if scale == 'percent' else 1}. {fix}")
+        if scale is None and signed.any() and not (values[~signed] % 1 > 0).any():
+            choice = "may be 1% or 100%, as other cells have a % sign. Pass --probabilities percent or fraction."
+            self._refuse_any(~signed & (values == 1), column, choice)
+        return np.asarray(np.clip(values, 0, 1))
+
+    def flags(self, column: str, default: bool | None = None) -> np.ndarray:
+        """Booleans. An empty cell takes `default`, and is refused if there is none."""
+        values = self.read(column, words.to_flag)
+        empty = pd.isna(values)
+        if default is None:
+            self._refuse_empty(empty, column)
+        return np.where(empty, default, values).astype(bool)
+
+    def labels(self, column: str, convention: str | None = None) -> np.ndarray:
+        """1 for right, 0 for wrong and NaN for unscored."""
+        if convention not in words.LABEL_CONVENTIONS:
+            raise InputError(f"--labels {convention!r} is not known. Use minus-wrong, minus-unscored or one-wrong.")
+        codes, marks = pd.factorize(self.read(column, words.label_mark))
+        if convention is None and "minus" in marks:
+            if {"zero", "no", "wrong"}.intersection(marks):
+                self.refuse(
+                    int(np.argmax(marks[codes] == "minus")),
+                    column,
+                    "labels of 1, 0 and -1 are ambiguous. Pass --labels minus-wrong if -1 is wrong and 0 is unscored, "
+                    "or --labels minus-unscored if 0 is wrong and -1 is unscored.",
+                )
+            logger.warning("%s: Took -1 as wrong. If it means unscored, pass --labels minus-unscored.", self.name)
+        meanings = {"right": 1, "wrong": 0, **words.LABEL_CONVENTIONS[convention]}
+        return np.array([meanings.get(mark, np.nan) for mark in marks], dtype=float)[codes]
+
+    def error_types(self, column: str) -> np.ndarray:
+        """Our name for each of our types, any other type in lower case with underscores, or None."""
+        return self.read(column, words.to_error_type)
+
+    def preferences(self, column: str) -> np.ndarray:
+        """`A`, `B`, `tie` or None."""
+        return self.read(column, words.to_preference)
+
+    def choices(self, column: str, allowed: Collection[str]) -> np.ndarray:
+        """One of `allowed`, in whatever case it was written, or None."""
+        by_key = {key(choice): choice for choice in allowed}
+
+        def choose(cell: Any) -> str | None:
+            if not is_empty(cell) and key(to_word(cell)) not in by_key:
+                raise ValueError(f"{shown(cell)} is not known. Use one of: {', '.join(allowed)}.")
+            return by_key.get(key(to_word(cell)))
+
+        return self.read(column, choose)
+
+    def lists(self, column: str, separators: str = ",;|\n") -> list[list[Any]]:
+        """Lists, which may be written as JSON, as Python, or as items between `separators`."""
+
+        def split(cell: Any) -> list[Any]:
+            if (items := to_list(cell)) is not None:
+                return items
+            if is_empty(cell):
+                return []
+            return re.split(f"[{re.escape(separators)}]", cell.strip()) if isinstance(cell, str) else [cell]
+
+        return list(self.read(column, split))
+
+    def values(self, column: str) -> pd.Series:
+        """Any column as one type, the same in every format: booleans, whole numbers, floats, or else text."""
+        self.require(column)
+        cells = self.data[column]
+        if isinstance(cells, list) or not pa.types.is_floating(cells.type):
+            codes, distinct = pd.factorize(self.read(column, any_to_text))
+            typed = _one_type(list(distinct))
+            series = pd.Series(typed.take(codes, allow_fill=True))
+            return series.astype(object).where(codes >= 0, None) if typed.dtype == object else _narrow(series)
+        return _narrow(pd.Series(self.numbers(column)))
+
+    def _cell(self, row: int, column: str) -> Any:
+        return cells_of(take(self.data[column], np.array([row])))[0]
+
+    def _has_percent_sign(self, column: str) -> np.ndarray:
+        cells = self.data[column]
+        if isinstance(cells, list):
+            return np.array([isinstance(cell, str) and to_word(cell).endswith("%") for cell in cells], dtype=bool)
+        if _is_text(cells):
+            return np.asarray(pc.match_substring_regex(cells, "[%％]").fill_null(False))
+        return np.zeros(len(self), dtype=bool)
+
+    def _refuse_any(self, bad: np.ndarray, column: str, problem: str) -> None:
+        if bad.any():
+            row = int(np.argmax(bad))
+            self.refuse(row, column, f"{shown(self._cell(row, column))} {problem}")
+
+    def _refuse_empty(self, empty: np.ndarray, column: str) -> None:
+        if empty.any():
+            others = f", as in {empty.sum() - 1:,} more rows" if empty.sum() > 1 else ""
+            self.refuse(int(np.argmax(empty)), column, f"there is no value{others}. Fill it in, or remove the row.")
+
+
+def _cast_to_numbers(cells: Column) -> np.ndarray | None:
+    """The quick way, for a column with nothing odd in it."""
+    if isinstance(cells, list) or pa.types.is_boolean(cells.type):
+        return None
+    if _is_text(cells):
+        cells = pc.replace_substring(pc.utf8_trim_whitespace(cells), ",", ".")
+        cells = pc.if_else(pc.is_in(cells, pa.array(["", "NA"], cells.type)), None, cells)
+    with suppress(pa.ArrowException):
+        return np.array(cells.cast(pa.float64()), dtype=float)
+    return None
+
+
+def _one_type(texts: list[str]) -> pd.api.extensions.ExtensionArray:
+    """Read distinct texts as numbers or booleans only if no two of them would become one."""
+    stated = [text.casefold() for text in texts if text.casefold() not in NO_VALUE]
+    if stated and all(word in ("true", "false") for word in stated):
+        return pd.array([words.to_flag(text) for text in texts], dtype="boolean")
+    if stated and all(map(_PLAIN_NUMBER.fullmatch, stated)):
+        with_comma = [word for word in stated if "," in word]
+        may_be_thousands = with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", word) for word in with_comma)
+        if not may_be_thousands and len(set(map(to_number, stated))) == len(stated):
+            return pd.array(np.array([to_number(text) for text in texts]), dtype="float64")
+    return pd.array(texts, dtype=object)
+
+
+def _narrow(series: pd.Series) -> pd.Series:
+    if series.dtype == float and ((present := series.dropna()) % 1 == 0).all() and (present.abs() < 2**53).all():
+        return series.astype("Int64")
+    return series
