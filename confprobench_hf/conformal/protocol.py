@@ -1,0 +1,147 @@
+"""Measuring a method on labelled rows: fit on 30% of the problems, calibrate on 20%, test on 50%, and repeat."""
+
+from __future__ import annotations
+
+import math
+from collections import Counter, defaultdict
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from confprobench_hf.conformal.predictor import ConformalPredictor
+from confprobench_hf.conformal.ratings import are_whole
+from confprobench_hf.errors import InputError
+
+TEST_SHARE = 0.5
+FIT_PART = 0.6
+"""Of the problems that are not held out. The rest calibrate."""
+
+
+@dataclass(frozen=True, eq=False)
+class Rows:
+    """Labelled rows. `problems` and `groups` are codes from 0."""
+
+    logprobs: np.ndarray
+    """Rows by judges by K."""
+    ratings: np.ndarray
+    problems: np.ndarray
+    groups: np.ndarray | None = None
+
+    def take(self, rows: np.ndarray) -> Rows:
+        groups = None if self.groups is None else self.groups[rows]
+        return Rows(self.logprobs[rows], self.ratings[rows], self.problems[rows], groups)
+
+    def without_judge(self) -> Rows:
+        return replace(self, logprobs=self.logprobs[:, :0])
+
+
+@dataclass(frozen=True)
+class Shortfall:
+    """A stratum that got the full scale on some splits."""
+
+    splits: int
+    rows: int
+    needed: int
+    """Calibration rows, like `rows`."""
+
+
+@dataclass(eq=False)
+class Trials:
+    """What happened to each row, summed over the splits that tested it."""
+
+    tests: np.ndarray
+    totals: dict[str, np.ndarray]
+    """`coverage`, `width`, `width_raw`, `coverage_outward` and `width_outward`."""
+    widths: list[dict[int | None, float]] = field(default_factory=list)
+    shortfalls: dict[str | int, Shortfall] = field(default_factory=dict)
+    levels: dict[int, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+    """How often the pilot gave each group each difficulty."""
+
+    def mean(self, figure: str, rows: np.ndarray | slice = slice(None)) -> float | None:
+        tests = self.tests[rows].sum()
+        return float(self.totals[figure][rows].sum() / tests) if tests else None
+
+    def among(self, used: np.ndarray) -> Trials:
+        """The same trials in a longer table, whose rows outside the mask `used` were never tested."""
+
+        def placed(values: np.ndarray) -> np.ndarray:
+            return np.bincount(np.flatnonzero(used), values, len(used))
+
+        return replace(self, tests=placed(self.tests), totals={name: placed(x) for name, x in self.totals.items()})
+
+    def split_widths(self, group: int | None = None) -> np.ndarray:
+        """The mean width on each split, of one group or of all rows."""
+        return np.array([widths.get(group, np.nan) for widths in self.widths])
+
+
+def split(problems: np.ndarray, seed: int, test_share: float = TEST_SHARE) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The rows to fit, calibrate and test on. No problem is in two of them."""
+    codes, places = np.flatnonzero(np.bincount(problems)), np.zeros(problems.max() + 1, dtype=int)
+    places[codes] = np.random.default_rng(seed).permutation(len(codes))
+    kept = (1 - test_share) * len(codes)
+    calibration = math.floor((1 - FIT_PART) * kept + 1e-9)
+    fit = max(1, math.ceil(kept - 1e-9) - calibration)
+    part = np.digitize(places[problems], [fit, fit + calibration])
+    return np.flatnonzero(part == 0), np.flatnonzero(part == 1), np.flatnonzero(part == 2)
+
+
+def labelled_needed(calibration_rows: int, test_share: float = TEST_SHARE) -> int:
+    """How many rows `split` needs in order to calibrate on this many."""
+    return math.ceil(calibration_rows / ((1 - FIT_PART) * (1 - test_share)) - 1e-9)
+
+
+def train(predictor: ConformalPredictor, fit: Rows, calibration: Rows) -> ConformalPredictor:
+    fitted = predictor.fit(fit.logprobs, fit.ratings, fit.groups)
+    return fitted.calibrate(calibration.logprobs, calibration.ratings, calibration.groups, calibration.problems)
+
+
+def _mean_widths(widths: np.ndarray, groups: np.ndarray | None) -> dict[int | None, float]:
+    means: dict[int | None, float] = {None: widths.mean()} if len(widths) else {}
+    if groups is not None:
+        sums, sizes = np.bincount(groups, widths), np.bincount(groups)
+        means.update({int(group): sums[group] / sizes[group] for group in np.flatnonzero(sizes)})
+    return means
+
+
+def _note_strata(trials: Trials, trained: ConformalPredictor, groups: np.ndarray | None) -> None:
+    for key, (has, needs) in trained.shortfalls(groups).items():
+        earlier = trials.shortfalls.get(key, Shortfall(0, has, needs))
+        trials.shortfalls[key] = Shortfall(earlier.splits + 1, min(earlier.rows, has), max(earlier.needed, needs))
+    if trained.fitted and len(trained.fitted.levels):
+        for group, level in zip(trained.fitted.groups.tolist(), trained.fitted.levels.tolist(), strict=True):
+            trials.levels[group][level] += 1
+
+
+def repeat(predictor: ConformalPredictor, rows: Rows, seeds: int, test_share: float = TEST_SHARE) -> Trials:
+    """Run `seeds` splits, with seeds counted up from the predictor's."""
+    if seeds < 1:
+        raise InputError(f"seeds is {seeds}. Give at least 1.")
+    size, whole = len(rows.ratings), are_whole(rows.ratings)
+    names = ("coverage", "width", "width_raw", "coverage_outward", "width_outward")
+    trials = Trials(np.zeros(size), {name: np.zeros(size) for name in names})
+    if not size:
+        return trials
+    for seed in range(predictor.seed, predictor.seed + seeds):
+        fit, calibration, tested = split(rows.problems, seed, test_share)
+        trained, test = train(replace(predictor, seed=seed), rows.take(fit), rows.take(calibration)), rows.take(tested)
+        raw = trained.predict(test.logprobs, test.groups)
+        final, outward = raw.inward() if whole else raw, raw.outward()
+        figures = (final.covers(test.ratings), final.width, raw.width, outward.covers(test.ratings), outward.width)
+        trials.tests[tested] += 1
+        for name, values in zip(names, figures, strict=True):
+            trials.totals[name][tested] += values
+        trials.widths.append(_mean_widths(final.width, test.groups))
+        _note_strata(trials, trained, None if rows.groups is None else np.unique(rows.groups))
+    return trials
+
+
+def no_judge(predictor: ConformalPredictor, rows: Rows, seeds: int, test_share: float = TEST_SHARE) -> Trials:
+    """The default method on the same splits, with all that the predictor is given except the judge."""
+    blind = ConformalPredictor(
+        alpha=predictor.alpha,
+        break_ties=True,
+        mondrian=predictor.mondrian,
+        group_feature=predictor.uses_groups,
+        seed=predictor.seed,
+    )
+    return repeat(blind, rows.without_judge(), seeds, test_share)
