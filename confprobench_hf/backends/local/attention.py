@@ -1,0 +1,191 @@
+"""Attention over a prefix tree, as an attention implementation of `transformers`.
+
+Every token of the tree has a slot for its keys and values, and sees only the slots on its own path. Whether it may
+see an ancestor is left to the model's own mask function, applied to their depths, so sliding windows, chunks and
+two-way attention inside an image need no code here. Queries go in blocks, and a block meets only the keys that one
+of its queries sees: the cost is that of the paths, not the square of the tree.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from contextvars import ContextVar
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+import torch
+from torch.nn.functional import scaled_dot_product_attention
+from transformers import AttentionInterface, AttentionMaskInterface
+
+from confprobench_hf.backends.local.prompts import Tokens
+
+_NAME = "confprobench_tree"
+_UNSUPPORTED = ("softcap", "s_aux", "position_bias")
+
+
+class NotPackableError(RuntimeError):
+    """The model mixes tokens in a way that a tree mask cannot express."""
+
+
+class Store:
+    """Keys and values by layer, each of shape (heads, slots, width)."""
+
+    def __init__(self) -> None:
+        self._layers: dict[tuple[int, str], torch.Tensor] = {}
+        self.reserved = 0
+
+    def write(self, name: tuple[int, str], start: int, states: torch.Tensor) -> torch.Tensor:
+        heads, count, width = states.shape
+        held = self._layers.get(name)
+        if held is None or held.shape[1] < start + count:
+            grown = states.new_empty(heads, max(self.reserved, (start + count) * 5 // 4), width)
+            if held is not None:
+                grown[:, : held.shape[1]] = held
+            held = self._layers[name] = grown
+        held[:, start : start + count] = states
+        return held
+
+    def move(self, slots: Tokens, start: int) -> None:
+        for held in self._layers.values():
+            held[:, start : start + len(slots)] = held[:, torch.from_numpy(slots).to(held.device)]
+
+
+@dataclass(frozen=True, eq=False)
+class _Rule:
+    """Stands in for a mask: the model's function of (batch, head, query index, key index)."""
+
+    allows: Callable[..., torch.Tensor]
+    device: Any
+
+
+@dataclass(frozen=True)
+class _Block:
+    queries: slice | torch.Tensor
+    keys: slice | torch.Tensor
+    bias: torch.Tensor
+
+
+@dataclass(eq=False)
+class TreePass:
+    """One forward pass, whose tokens take the slots from `start` on."""
+
+    store: Store
+    start: int
+    paths: Sequence[Tokens]
+    """The slots, from the root, of each branch that has tokens in this pass."""
+    branch: Tokens
+    """For each token, its index in `paths`."""
+    depth: Tokens
+    """The depth of every slot up to the end of this pass."""
+    reads: Tokens
+    """The tokens whose output is wanted. The last layer skips all others."""
+    layers: int
+    block_size: int
+    calls: int = 0
+    _blocks: dict[tuple[_Rule, torch.device, bool], list[_Block]] = field(default_factory=dict)
+
+    def attend(
+        self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: _Rule, scale: float | None
+    ) -> torch.Tensor:
+        _, heads, count, _ = query.shape
+        if count != len(self.branch) or key.shape[2] != count:
+            raise NotPackableError("its attention does not run over the prompt's own tokens")
+        keys = self.store.write((self.calls, "keys"), self.start, key[0])
+        values = self.store.write((self.calls, "values"), self.start, value[0])
+        self.calls += 1
+        groups = heads // key.shape[1]
+        # Heads that share their keys become one batch entry, so that the keys need no copies.
+        grouped = query[0].unflatten(0, (-1, groups))
+        output = query.new_zeros(count, heads, value.shape[-1])
+        for block in self._plan(rule, query, self.calls == self.layers):
+            attended = scaled_dot_product_attention(
+                grouped[:, :, block.queries],
+                keys[:, block.keys][:, None].expand(-1, groups, -1, -1),
+                values[:, block.keys][:, None].expand(-1, groups, -1, -1),
+                attn_mask=block.bias,
+                scale=scale,
+            )
+            output[block.queries] = attended.flatten(0, 1).transpose(0, 1)
+        return output[None]
+
+    def _plan(self, rule: _Rule, query: torch.Tensor, last: bool) -> list[_Block]:
+        name = (rule, query.device, last)
+        if name not in self._blocks:
+            rows = self.reads if last else np.arange(len(self.branch))
+            pieces = np.array_split(rows, -(-len(rows) // self.block_size))
+            self._blocks[name] = [self._block(piece, rule, query) for piece in pieces]
+        return self._blocks[name]
+
+    def _block(self, rows: Tokens, rule: _Rule, query: torch.Tensor) -> _Block:
+        branches, branch_of_row = np.unique(self.branch[rows], return_inverse=True)
+        on_path = np.zeros((len(branches), len(self.depth)), dtype=bool)
+        for row, branch in enumerate(branches):
+            path = self.paths[branch]
+            on_path[row, path[path < len(self.depth)]] = True
+        slots = np.flatnonzero(on_path.any(axis=0))
+
+        def tensor(values: Any) -> torch.Tensor:
+            return torch.from_numpy(values).to(rule.device)
+
+        zero = torch.zeros((1, 1, 1, 1), dtype=torch.long, device=rule.device)
+        query_depth, key_depth = tensor(self.depth[self.start + rows]), tensor(self.depth[slots])
+        allowed = rule.allows(zero, zero, query_depth[None, None, :, None], key_depth[None, None, None, :])
+        visible = tensor(on_path[:, slots])[tensor(branch_of_row)] & allowed[0, 0]
+        needed = visible.any(dim=0)
+        visible = visible[:, needed].to(query.device)
+        bias = query.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
+        return _Block(_index(rows, query.device), _index(slots[needed.cpu().numpy()], query.device), bias[None, None])
+
+
+def _index(rising: Tokens, device: torch.device) -> slice | torch.Tensor:
+    """A slice where possible, as it copies nothing."""
+    if rising[-1] - rising[0] + 1 == len(rising):
+        return slice(int(rising[0]), int(rising[-1]) + 1)
+    return torch.from_numpy(rising).to(device)
+
+
+_current: ContextVar[TreePass] = ContextVar("tree_pass")
+
+
+def _attention(
+    module: Any,
+    query: torch.Tensor,
+    key: torch.Tensor,
+    value: torch.Tensor,
+    attention_mask: Any = None,
+    scaling: float | None = None,
+    **options: Any,
+) -> tuple[torch.Tensor, None]:
+    if not isinstance(attention_mask, _Rule):
+        raise NotPackableError("it builds its own attention mask")
+    for name in _UNSUPPORTED:
+        if options.get(name) is not None:
+            raise NotPackableError(f"its attention uses {name}")
+    return _current.get().attend(query, key, value, attention_mask, scaling), None
+
+
+def _mask(*, mask_function: Callable[..., torch.Tensor], device: Any = "cpu", **_: Any) -> _Rule:
+    return _Rule(mask_function, device)
+
+
+AttentionInterface.register(_NAME, _attention)
+AttentionMaskInterface.register(_NAME, _mask)
+
+
+@contextmanager
+def tree_attention(configs: Sequence[Any], tree_pass: TreePass) -> Iterator[None]:
+    """Run the layers that read these configurations over a tree."""
+    before = [config._attn_implementation for config in configs]
+    token = _current.set(tree_pass)
+    try:
+        for config in configs:
+            config._attn_implementation = {"": _NAME}
+        yield
+    finally:
+        _current.reset(token)
+        for config, implementation in zip(configs, before, strict=True):
+            config._attn_implementation = {"": implementation}
+    if tree_pass.calls != tree_pass.layers:
+        raise NotPackableError(f"{tree_pass.calls} of its {tree_pass.layers} layers use the library's attention")

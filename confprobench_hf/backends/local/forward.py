@@ -1,0 +1,80 @@
+"""Calling any model's own forward pass."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Mapping
+from typing import Any
+
+import torch
+
+from confprobench_hf.backends.local.prompts import Pixels, Stem, Tokens
+
+
+class Forward:
+    """A model, and what its signature says of how to call it."""
+
+    def __init__(self, model: Any) -> None:
+        self.model = model
+        self.device: torch.device = model.device if model.device.type != "meta" else torch.device("cpu")
+        self.decoder = model.get_decoder()
+        self._parameters = set(inspect.signature(model.forward).parameters)
+        self.cache_name = next(
+            (name for name in ("cache", "cache_params") if name in self._parameters), "past_key_values"
+        )
+
+    def tensor(self, values: Tokens) -> torch.Tensor:
+        """A batch of one."""
+        return torch.from_numpy(values)[None].to(self.device)
+
+    def inputs(self, stem: Stem, tokens: Tokens) -> dict[str, Any]:
+        """What the processor would give for `tokens`, which begin with the stem."""
+        ids = self.tensor(tokens)
+        inputs = {"input_ids": ids, "attention_mask": torch.ones_like(ids)}
+        index = torch.arange(len(tokens)).clamp(max=len(stem.tokens) - 1)
+        marks = {name: values[:, index] for name, values in stem.marks.items()}
+        return inputs | self._to_device(marks) | self._to_device(stem.pixels.inputs if stem.pixels else {})
+
+    def __call__(self, inputs: Mapping[str, Any], keep: int | torch.Tensor = 1) -> tuple[torch.Tensor, Any]:
+        """The logits at the last `keep` positions, or at those that it lists, and the model's whole output."""
+        if "logits_to_keep" in self._parameters:
+            output = self.model(**inputs, logits_to_keep=keep)
+            return output.logits[0], output
+        output = self.model(**inputs)
+        return output.logits[0, -keep:] if isinstance(keep, int) else output.logits[0, keep], output
+
+    def run_stem(self, stem: Stem, **options: Any) -> tuple[int, Any]:
+        """Run a stem. Returns by how much the positions of later text exceed its index, and the model's output.
+
+        Multimodal rotary positions count an image by its side, not its area. Each family works that out in its own
+        way, so the positions are read as they reach the decoder.
+        """
+        offset = 0
+
+        def note_offset(module: Any, arguments: Any, keywords: dict[str, Any]) -> None:
+            nonlocal offset
+            if (positions := keywords.get("position_ids")) is not None:
+                offset = int(positions.flatten()[-1]) - (len(stem.tokens) - 1)
+
+        inputs = self.inputs(stem, stem.tokens) | options
+        if stem.pixels is not None and "mm_encoder_outputs" in self._parameters:
+            inputs = self._with_features(inputs, stem.pixels)
+        with self.decoder.register_forward_pre_hook(note_offset, with_kwargs=True):
+            _, output = self(inputs)
+        if stem.pixels is not None:
+            stem.pixels.features = getattr(output, "image_outputs", None)
+        return offset, output
+
+    @staticmethod
+    def _with_features(inputs: dict[str, Any], pixels: Pixels) -> dict[str, Any]:
+        if pixels.features is None:
+            return inputs
+        return {**inputs, "pixel_values": None, "mm_encoder_outputs": {"image": pixels.features}}
+
+    def _to_device(self, values: Mapping[str, Any]) -> dict[str, Any]:
+        def move(value: Any) -> Any:
+            if not isinstance(value, torch.Tensor):
+                return value
+            return value.to(self.device, self.model.dtype if value.is_floating_point() else None)
+
+        return {name: move(value) for name, value in values.items()}
