@@ -12,6 +12,7 @@ import pyarrow.parquet as pq
 from confprobench_hf.dataset import DatasetFolder
 from confprobench_hf.errors import InputError
 from confprobench_hf.files import replacing
+from confprobench_hf.runner.launch import open_dataset
 from confprobench_hf.runner.plan import Plan
 from confprobench_hf.runner.predictions import derive
 from confprobench_hf.store import Judged, RunFolder
@@ -19,23 +20,6 @@ from confprobench_hf.tasks import make_task
 from confprobench_hf.tasks.base import TaskSettings
 
 log = logging.getLogger(__name__)
-
-
-def is_run(path: str | Path) -> bool:
-    """Whether `path` stands for a run rather than a table. A folder that is no run is refused on opening."""
-    return Path(path).is_dir()
-
-
-def open_dataset(run: RunFolder) -> DatasetFolder:
-    """The rows that a run judges."""
-    if "data_hash" not in run.manifest:
-        raise InputError(f"{run.path} was stopped before its dataset was ready. Run the same command again.")
-    dataset = DatasetFolder.open(run.dataset_path)
-    if dataset.content_hash != run.manifest["data_hash"]:
-        raise InputError(
-            f"{run.dataset_path} is no longer the dataset that this run judged. Restore it, or start another run."
-        )
-    return dataset
 
 
 def load_run(path: str | Path) -> Judged:

@@ -1,0 +1,121 @@
+"""The rows that a run judges: chosen and checked first, written to the run folder afterwards."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+from confprobench_hf import sources
+from confprobench_hf.dataset import DatasetFolder, is_dataset, write_dataset
+from confprobench_hf.dataset.manifest import MANIFEST
+from confprobench_hf.errors import InputError
+from confprobench_hf.perturb import Perturber, PerturbSettings
+from confprobench_hf.schema import CONFIGS, ORIGINAL, Problem, Source, TaskName
+from confprobench_hf.sources.sampling import sample, stratum
+
+if TYPE_CHECKING:
+    import datasets
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Selection:
+    """Some rows and configs of a dataset folder, or of a source that is still to be perturbed."""
+
+    origin: DatasetFolder | Source
+    ids: Sequence[str]
+    configs: tuple[str, ...]
+    seed: int
+    is_sample: bool
+
+    @property
+    def task(self) -> TaskName:
+        return self.origin.task if isinstance(self.origin, DatasetFolder) else self.origin.problems[0].task
+
+    def identity(self) -> dict[str, Any]:
+        """No path is part of it: data may move."""
+        return {
+            "content": self.origin.content_hash if isinstance(self.origin, DatasetFolder) else self.origin.version,
+            "rows": len(self.ids),
+            "limit": len(self.ids) if self.is_sample else None,
+            "configs": list(self.configs),
+        }
+
+    def originals(self) -> Iterator[Problem]:
+        if isinstance(self.origin, DatasetFolder):
+            return (self.origin.variants(row_id)[ORIGINAL] for row_id in self.ids)
+        chosen = set(self.ids)
+        return (problem for problem in self.origin.problems if problem.id in chosen)
+
+    def write(self, out: Path) -> DatasetFolder:
+        if isinstance(self.origin, DatasetFolder):
+            return self.origin.subset(out, self.ids, self.configs)
+        log.info("Preparing %d rows and their variants.", len(self.ids))
+        source = replace(self.origin, problems=list(self.originals()))
+        if self.is_sample:
+            note = f"A seeded, stratified sample of {len(self.ids)} of the source's {len(self.origin.problems)} rows."
+            source = replace(source, notes=(*source.notes, note))
+        settings = PerturbSettings(seed=self.seed, configs=self.configs[1:])
+        return write_dataset(source, Perturber(settings, self.origin.problems), out)
+
+
+def select(
+    data: str | Path | datasets.Dataset,
+    *,
+    task: str | None,
+    configs: str | Sequence[str] | None,
+    limit: int | None,
+    seed: int,
+    options: sources.ReadOptions,
+) -> Selection:
+    """Read and check `data`. A source and the folder built from it give the same sample."""
+    if limit is not None and limit < 1:
+        raise InputError(f"--limit is {limit}. Give 1 or more.")
+    wanted = _configs(configs)
+    origin: DatasetFolder | Source
+    if folder := _dataset_folder(data, options.revision):
+        origin = DatasetFolder.open(folder)
+        strata = {entry.id: entry.stratum for entry in origin.index()}
+        if task not in (None, origin.task):
+            raise InputError(f"{data} holds rows for --task {origin.task}, not --task {task}.")
+        if missing := [config for config in wanted or () if config not in origin.configs]:
+            raise InputError(f"{data} has no config {missing[0]!r}. Choose --configs from {', '.join(origin.configs)}.")
+        wanted = wanted or origin.configs
+    else:
+        origin = sources.load(data, task=task, seed=seed, options=options)
+        strata = {problem.id: stratum(problem) for problem in origin.problems}
+    ids = sample(strata, limit, seed) if limit and limit < len(strata) else list(strata)
+    return Selection(origin, ids, wanted or CONFIGS, seed, is_sample=len(ids) < len(strata))
+
+
+def _configs(names: str | Sequence[str] | None) -> tuple[str, ...] | None:
+    """In the usual order, and always with `original`, which every score needs."""
+    if names is None:
+        return None
+    given = [name.strip().lower() for name in (names.split(",") if isinstance(names, str) else names) if name.strip()]
+    if unknown := [name for name in given if name not in CONFIGS]:
+        raise InputError(f"Unknown config {unknown[0]!r}. Choose --configs from {', '.join(CONFIGS)}.")
+    return tuple(config for config in CONFIGS if config == ORIGINAL or config in given)
+
+
+def _dataset_folder(data: object, revision: str | None) -> Path | None:
+    """The dataset folder that `data` names, on disk or pushed to the Hub as `owner/name`."""
+    if not isinstance(data, str | Path) or data in sources.NAMES:
+        return None
+    path = Path(data)
+    if path.exists():
+        return path if is_dataset(path) else None
+    if isinstance(data, Path) or data.count("/") != 1 or "." in data or path.parent.is_dir():
+        return None
+    from huggingface_hub import hf_hub_download, snapshot_download
+
+    try:
+        hf_hub_download(data, MANIFEST, repo_type="dataset", revision=revision)
+    except (OSError, ValueError):
+        # The sources know some Hub names, and say what is wrong with any other.
+        return None
+    return Path(snapshot_download(data, repo_type="dataset", revision=revision))

@@ -1,0 +1,140 @@
+"""One launch of a run: claim the folder, judge what is left, and record how."""
+
+from __future__ import annotations
+
+import logging
+import platform
+import tempfile
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import asdict, dataclass
+from functools import cached_property
+from importlib.metadata import version
+from pathlib import Path
+from typing import Any
+
+from confprobench_hf import backends
+from confprobench_hf.backends import BackendSettings
+from confprobench_hf.backends.server.estimate import estimate_tokens
+from confprobench_hf.dataset import DatasetFolder
+from confprobench_hf.errors import InputError
+from confprobench_hf.runner.data import Selection
+from confprobench_hf.runner.judging import judge, preflight_sample
+from confprobench_hf.runner.plan import Group, Plan, rows_to_repeat, share
+from confprobench_hf.runner.ranks import Ranks
+from confprobench_hf.store import Replies, RunFolder
+from confprobench_hf.store.run_folder import now
+from confprobench_hf.tasks import Task, TaskSettings, make_task
+from confprobench_hf.version import __version__
+
+log = logging.getLogger(__name__)
+
+# The task's own identity holds what these resolve to.
+_RESOLVED = ("prompt", "thinking", "temperature", "top_p", "max_tokens")
+_LIBRARIES = ("transformers", "torch", "accelerate", "openai", "pillow")
+
+
+def open_dataset(run: RunFolder) -> DatasetFolder:
+    """The rows that a run judges."""
+    if "data_hash" not in run.manifest:
+        raise InputError(f"{run.path} was stopped before its dataset was ready. Run the same command again.")
+    dataset = DatasetFolder.open(run.dataset_path)
+    if dataset.content_hash != run.manifest["data_hash"]:
+        raise InputError(
+            f"{run.dataset_path} is no longer the dataset that this run judged. Restore it, or start another run."
+        )
+    return dataset
+
+
+@dataclass(frozen=True, kw_only=True)
+class Launch:
+    data: Selection
+    settings: TaskSettings
+    backend: BackendSettings
+    noise_floor: bool
+
+    @cached_property
+    def task(self) -> Task:
+        return make_task(self.settings)
+
+    @cached_property
+    def identity(self) -> dict[str, Any]:
+        settings = {name: value for name, value in asdict(self.settings).items() if name not in _RESOLVED}
+        return backends.identify(self.backend) | settings | self.task.identity() | {"data": self.data.identity()}
+
+    def check(self) -> None:
+        """Refuse rows that the task cannot ask about, before any model is touched."""
+        for problem in self.data.originals():
+            self.task.requests(problem, {})
+
+    def estimate(self, out: Path) -> dict[str, Any]:
+        """What a launch on `out` would ask, without retries. Nothing is asked, and nothing is left on disk."""
+        run = RunFolder.resumable(out, self.identity)
+        with tempfile.TemporaryDirectory() as scratch:
+            if run and "data_hash" in run.manifest:
+                plan = Plan(open_dataset(run), self.task, run.replies(forget_errors=True))
+            else:
+                plan = Plan(self.data.write(Path(scratch, "dataset")), self.task, Replies(Path(scratch, "replies")))
+            groups = self._pending(plan)
+            requests = (request for group in groups for request in plan.requests(group))
+            return {
+                "rows": sum(len(group.ids) for group in groups if not group.repeat),
+                **estimate_tokens(requests, self.backend.max_image_size),
+                "repeat_requests": sum(len(plan.requests(group)) for group in groups if group.repeat),
+            }
+
+    @contextmanager
+    def lead(self, out: Path, name: str | None, ranks: Ranks) -> Iterator[RunFolder]:
+        """Rank 0's part. The block runs when every rank is done, while the folder is still ours."""
+        with RunFolder.claim(out, self.identity, asdict(self.settings)) as run:
+            run.update(name=name or run.manifest.get("name") or self.identity["model"])
+            if "data_hash" not in run.manifest:
+                dataset = self.data.write(run.dataset_path)
+                run.update(data_hash=dataset.content_hash, dataset=dataset.provenance)
+            ranks.wait()
+            self._work(run, ranks)
+            yield run
+
+    def follow(self, out: Path, ranks: Ranks) -> None:
+        """Any other rank's part."""
+        ranks.wait()
+        run = RunFolder.resumable(out, self.identity)
+        if run is None:
+            raise InputError(f"Rank {ranks.index} cannot see the run at {out}. Put --out on a disk that all share.")
+        self._work(run, ranks)
+
+    def _work(self, run: RunFolder, ranks: Ranks) -> None:
+        plan = Plan(open_dataset(run), self.task, run.replies(forget_errors=True))
+        groups = self._pending(plan)
+        # Every rank must have made the same plan before any adds a reply.
+        ranks.wait()
+        if ranks.index == 0 and len(plan.replies):
+            left = sum(len(group.ids) for group in groups if not group.repeat)
+            log.info("Resuming %s: %d of %d rows are left.", run.path, left, len(self.data.ids))
+        if mine := share(groups, ranks.index, ranks.count):
+            backend = backends.load(self.backend)
+            started = time.monotonic()
+            record = {"started": now(), "ranks": ranks.count, "versions": _versions()}
+            record["checks"] = backend.prepare(preflight_sample(plan, mine))
+            if ranks.index == 0:
+                run.update(launches=[*run.manifest["launches"], record])
+            try:
+                judge(plan, mine, backend, ranks)
+            except KeyboardInterrupt:
+                log.warning("Stopped. Finished judgments are kept: run the same command again to resume.")
+                raise
+            if ranks.index == 0:
+                record["seconds"] = round(time.monotonic() - started, 1)
+                run.update()
+        ranks.wait()
+
+    def _pending(self, plan: Plan) -> list[Group]:
+        writes = self.settings.confidence != "logprob" or self.settings.reasoning or self.settings.thinking
+        is_noisy = backends.is_noisy(self.identity) or (writes and self.identity["decoding"]["temperature"] != 0)
+        return plan.pending(rows_to_repeat(plan.dataset, self.settings.seed) if self.noise_floor and is_noisy else ())
+
+
+def _versions() -> dict[str, str]:
+    libraries = {name: version(name) for name in _LIBRARIES}
+    return {"confprobench-hf": __version__, "python": platform.python_version(), **libraries}
