@@ -1,17 +1,199 @@
-"""The checks that a rewrite kept the meaning."""
+"""The checks that every candidate passes, whether rules, a model or a person wrote it.
+
+They never see a label: stricter checks on wrong steps would let a judge tell them by how little they changed. A mistake
+survives because every word that can carry a claim does, in the same role.
+"""
 
 from __future__ import annotations
 
 import re
+from collections import Counter
+from functools import lru_cache
+from typing import NamedTuple
 
-from confprobench_hf.perturb.masking import mask
+from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, NEGATIONS, NUMBER_WORDS, VERB_OF, word_set
+from confprobench_hf.perturb.masking import HIDDEN, mask
+from confprobench_hf.perturb.terms import COMPARISONS, FREE, PHRASE, PHRASES, SYNONYM_OF
+
+_TOKEN = re.compile(
+    rf"""(?P<span>{HIDDEN})
+    | (?P<number>[-−–]?\.?\d(?:\w|[.,:/*−–-](?=\d))*!?)
+    | (?P<option>\([A-Za-z]\))
+    | (?P<word>[^\W\d]\w*(?:(?<=n)['’]t)?)
+    | (?P<clitic>['’](?:s|ll|ve|re)\b)
+    | (?P<stop>[.!?:\n]) | (?P<pause>[,;]) | (?P<symbol>[^\s'’—–-])""",
+    re.VERBOSE,
+)
+# What follows one of these has a role that no rewrite may give to something else.
+_MARKERS = {word: word for word in word_set("than from by into per over minus times if unless not")}
+_MARKERS |= {"because": "because", "since": "because"}
+_STRUCTURE = word_set("is are was were be by of to and in on from") | AUXILIARIES
+
+
+class _Token(NamedTuple):
+    kind: str
+    """`free`, `pause`, or what it is in the words of a message."""
+    key: str
+    text: str
+
+
+class _Reading(NamedTuple):
+    tokens: tuple[_Token, ...]
+    kept: tuple[_Token, ...]
+    names: frozenset[str]
 
 
 def violation(original: str, candidate: str, config: str) -> str | None:
-    if original == candidate:
+    """Why `candidate` is no safe rewrite of `original` for this config, or None if it is."""
+    if original.split() == candidate.split():
         return "it is the same as the original"
-    if sorted(mask(original).spans) != sorted(mask(candidate).spans):
-        return "a formula changed"
-    if sorted(re.findall(r"\d+", original)) != sorted(re.findall(r"\d+", candidate)):
-        return "a number changed"
+    if len(candidate) > 2 * len(original) + 40:
+        return "it is over twice as long as the original"
+    old, new = _read(original), _read(candidate)
+    return _lost_or_added(old, new) or _reordered(old, new, config) or _no_rewording(original, candidate)
+
+
+def _lost_or_added(old: _Reading, new: _Reading) -> str | None:
+    before, after = Counter(token.key for token in old.kept), Counter(token.key for token in new.kept)
+    if before != after:
+        for reading, surplus, verb in ((old, before - after, "lost"), (new, after - before, "added")):
+            for token in reading.kept:
+                if token.key in surplus:
+                    return f"it has {verb} the {token.kind} {token.text!r}"
+    if missing := old.names - {token.text for token in new.kept}:
+        return f"it has lost the name {min(missing)!r}"
     return None
+
+
+def _reordered(old: _Reading, new: _Reading, config: str) -> str | None:
+    if missing := _quantities(old) - _quantities(new):
+        return f"it parts {min(missing)[0]!r} from its unit"
+    before, after = _roles(old), _roles(new)
+    for marker, followers in before.items():
+        now = after.get(marker, Counter())
+        if now.total() >= followers.total() and followers - now:
+            return f"something else follows {marker!r}"
+    if [token.key for token in old.kept] == [token.key for token in new.kept]:
+        return None
+    if config == "synonym":
+        return "it changes the order of words, which a synonym does not"
+    for kind in sorted({token.kind for token in old.kept}):
+        if _skeleton(old, kind) == _skeleton(new, kind):
+            return f"one {kind} has changed places with another"
+    return None
+
+
+def _no_rewording(original: str, candidate: str) -> str | None:
+    before, after = (re.findall(r"\w+", text.lower()) for text in (original, candidate))
+    if before == after:
+        return "only punctuation or case differs from the original"
+    if before in (after[: len(before)], after[len(after) - len(before) :]):
+        return "it only adds words before or after the original"
+    if 2 * len(after) < len(before):
+        return "it is under half as long as the original"
+    return None
+
+
+def _quantities(reading: _Reading) -> Counter[tuple[str, str]]:
+    pairs = zip(reading.tokens, reading.tokens[1:], strict=False)
+    return Counter(
+        (number.text.lower(), unit.key)
+        for number, unit in pairs
+        if number.kind == "number" and unit.kind in ("word", "name", "letter", "symbol") and unit.text not in VERB_OF
+    )
+
+
+def _roles(reading: _Reading) -> dict[str, Counter[tuple[str, ...]]]:
+    """For each marker, the phrases that follow it."""
+    roles: dict[str, Counter[tuple[str, ...]]] = {}
+    for index, token in enumerate(reading.tokens):
+        if marker := _MARKERS.get(token.key):
+            phrase: list[str] = []
+            for follower in reading.tokens[index + 1 : index + 5]:
+                if follower.kind == "pause" or (phrase and (follower.kind == "free" or follower.text in VERB_OF)):
+                    break
+                if follower.kind != "free":
+                    phrase.append(follower.key)
+                elif follower.key not in ARTICLES and marker != "not":
+                    break
+            roles.setdefault(marker, Counter())[tuple(phrase)] += 1
+    return roles
+
+
+def _skeleton(reading: _Reading, blank: str) -> list[str]:
+    """The sentence frame with one kind of token blanked out: if only that kind moved, the frame is as before."""
+    return [
+        "_" if token.kind == blank else token.key
+        for token in reading.tokens
+        if token.kind not in ("free", "pause") or token.key in _STRUCTURE
+    ]
+
+
+@lru_cache(maxsize=64)
+def _read(text: str) -> _Reading:
+    masked = mask(text)
+    visible = PHRASE.sub(lambda match: PHRASES.get(match[0].lower(), match[0]), masked.text)
+    tokens: list[_Token] = []
+    names, opening = set(), True
+    for match in _TOKEN.finditer(visible):
+        group, word = match.lastgroup, match[0]
+        if group == "word":
+            token = _word(word, opening)
+            if word == "A" and opening and _is_article(visible[match.end() : match.end() + 20]):
+                token = _Token("free", "a", word)
+            if token.kind == "name" and not opening:
+                names.add(word)
+        elif group == "span":
+            token = _Token("formula, code or quotation", masked.span(word), masked.span(word))
+        else:
+            token = _Token(_OTHER_KINDS[group or ""], word, word)
+        tokens.append(token)
+        # A sentence often starts straight after a displayed formula, or after a list's bullet.
+        opening = group in ("stop", "span") or (opening and group == "symbol") or word == ")"
+    kept = tuple(token for token in tokens if token.kind not in ("free", "pause"))
+    return _Reading(tuple(tokens), kept, frozenset(names))
+
+
+_OTHER_KINDS = {
+    "number": "number",
+    "option": "letter",
+    "clitic": "free",
+    "stop": "pause",
+    "pause": "pause",
+    "symbol": "symbol",
+}
+
+
+def _is_article(following: str) -> bool:
+    """Whether an "A" that opens a sentence is the article, and not a label."""
+    after = re.match(r" ([a-z]+|\d)", following)
+    return after is not None and after[1] not in AUXILIARIES and after[1] not in ("and", "or")
+
+
+@lru_cache(maxsize=2**16)
+def _word(word: str, opening: bool) -> _Token:
+    lower = word.lower().replace("’", "'")
+    if lower in NEGATIONS:
+        return _Token("negation", "not" if lower.endswith(("n't", "not")) else lower, word)
+    if len(word) == 1 and word not in "aI":
+        return _Token("letter", word, word)
+    if word[1:] != word[1:].lower() or not word.replace("’", "").isalpha():
+        return _Token("name", word, word)
+    if lower in FREE and (opening or word in (lower, "I")):
+        return _Token("free", lower, word)
+    if lower in NUMBER_WORDS:
+        return _Token("number", lower, word)
+    if len(word) == 2 and lower not in SYNONYM_OF and lower not in ("or", "up"):
+        return _Token("word", word, word)
+    key = _lemma(lower)
+    return _Token("comparison" if key in COMPARISONS else "word" if word == lower else "name", key, word)
+
+
+def _lemma(word: str) -> str:
+    # "Left" is a direction as often as it is a form of "leave".
+    if word in VERB_OF and word != "left" and word not in SYNONYM_OF:
+        word = VERB_OF[word].base
+    for singular in (word, word.removesuffix("s"), re.sub("ies$", "y", word)):
+        if singular in SYNONYM_OF:
+            return SYNONYM_OF[singular]
+    return word

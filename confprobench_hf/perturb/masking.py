@@ -6,7 +6,7 @@ import re
 from dataclasses import dataclass
 from functools import lru_cache
 
-from confprobench_hf.perturb.terms import word_set
+from confprobench_hf.perturb.english import word_set
 
 # Supplementary private use area A. A text's own characters from it are hidden like anything else.
 _FIRST, _CAPACITY = 0xF0000, 0xFFFE

@@ -14,7 +14,7 @@ from PIL import Image
 
 from confprobench_hf import images
 from confprobench_hf.perturb.settings import PerturbSettings, seeded
-from confprobench_hf.perturb.terms import COLOURS
+from confprobench_hf.perturb.english import COLOURS
 from confprobench_hf.schema import Picture
 
 # Noise is drawn on a grid that grows with the image, or a processor's resizing would average it away.
@@ -40,7 +40,8 @@ _DIRECTION = _any_of(
     r"""left\w* right(?![\s-]+(?:angle|triangle|answer))\w* up down upwards? downwards? upper\w* lower\w* top(?:most)?
     bottom\w* above below beneath under underneath horizontal vertical diagonal upright upside sideways
     (?:north|south)\w* east\w* west\w* (?:anti|counter)?-?clockwise clock direction orient\w+ tilt slant slop\w+
-    steep inclin\w+ lean level rotat\w+ bearing compass facing gradient ris\w+ fall uphill downhill balanc\w+ row column highest lowest tall"""
+    steep inclin\w+ lean level
+    rotat\w+ bearing compass facing gradient ris\w+ fall uphill downhill balanc\w+ row column highest lowest tall"""
 )
 
 

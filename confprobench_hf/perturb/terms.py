@@ -1,11 +1,98 @@
-"""Words that carry a claim."""
+"""Which words a rewrite may drop or replace. Any word not listed here counts as part of the claim."""
 
+from __future__ import annotations
 
-def word_set(words: str) -> frozenset[str]:
-    return frozenset(words.split())
+import re
 
+from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, VERBS, either, word_set
 
-COLOURS = word_set(
-    """red orange yellow green blue purple violet pink brown black white gray grey cyan magenta gold golden silver beige
-    tan teal maroon navy turquoise crimson indigo olive lime amber blond blonde bronze"""
+_GENERAL_VERBS = """allow analyse analyze apply ask attempt become begin break calculate capture check choose come compute
+    conclude confirm consider contain create deduce define demonstrate denote depend depict derive describe determine
+    display do employ ensure establish evaluate examine exhibit explain express figure find follow get give go happen
+    help hinge identify illustrate imply include indicate infer inspect involve know lead locate look make mean mention
+    need note notice observe obtain occur perform permit pick pinpoint place possess proceed produce provide recall
+    recognize rely remember represent require result reveal say see select show start state suggest take tell try
+    understand use verify want wish work write yield"""
+
+FREE = (
+    ARTICLES
+    | {word for word in AUXILIARIES - {"may", "might", "cannot"} if "'" not in word}
+    | {form for base in _GENERAL_VERBS.split() for form in VERBS[base]}
+    | word_set(
+        """i we you it they us me them my your its our their this that these those there here be been being having
+        let let's lets 's 'll 've 're and but so then thus hence therefore consequently accordingly however yet
+        nevertheless nonetheless because since as if when whenever while whilst whereas although though whether which
+        who whom whose where what how why of to for from by with at in on into onto upon about out through via during
+        due owing according based basis judging now next finally lastly subsequently afterwards also too additionally
+        furthermore moreover similarly likewise indeed simply just clearly plainly evidently directly currently
+        presently specifically particularly namely overall again instance example order way fact case purpose goal aim
+        task method approach technique procedure process step steps problem question information detail details
+        answer outcome conclusion reason idea aspect facet kind kinds type types sort sorts thing things situated
+        positioned attributable dependent necessary important essential relevant appropriate suitable specific
+        particular main primary key various assorted respective corresponding known given such"""
+    )
+)
+"""Function words, and the general vocabulary in which any argument is carried on."""
+
+PHRASES = {
+    "one another": "eachother",
+    "each other": "eachother",
+    "next to": "beside",
+    "close to": "near",
+    "on top of": "atop",
+    "in total": "altogether",
+    "in all,": "altogether,",
+    "in addition,": "also,",
+    "on the other hand": "however",
+    "by contrast": "however",
+    "in contrast": "however",
+    "in other words": "so",
+    "put differently": "so",
+    "even though": "although",
+    "dressed in": "wearing",
+    "can be seen": "visible",
+    "a lot of": "many",
+    "lots of": "many",
+    "plenty of": "many",
+    "a variety of": "various",
+    "a wide range of": "various",
+    "full of": "filled with",
+    "made up of": "made of",
+    "composed of": "made of",
+    "consists of": "made of",
+    "consist of": "made of",
+    "make sure": "ensure",
+    "stand for": "represent",
+    "stands for": "represents",
+    "break down": "analyse",
+    "looks like": "resembles",
+    "look like": "resemble",
+    "getting ready": "preparing",
+    "waiting for": "awaiting",
+    "left over": "remaining",
+}
+"""Phrases that count as another wording."""
+PHRASE = re.compile(rf"\b{either(frozenset(PHRASES))}(?!\w)", re.IGNORECASE)
+
+_INTERCHANGEABLE = """
+    he him his, she her hers, may might perhaps maybe possibly, likely probably, appear seem, assume suppose,
+    typically usually normally generally ordinarily, often frequently commonly, mainly primarily chiefly,
+    completely entirely totally, quickly rapidly, nearly almost, approximately roughly, exactly precisely,
+    slightly marginally, significantly considerably substantially, initially originally, previous preceding,
+    entire whole, additional extra, enough sufficient, many numerous, several multiple, each every,
+    large big, small little, difficult hard, happy cheerful, shiny glossy, wrong incorrect, mistake error,
+    inside within, beneath underneath under, beside alongside, toward towards, middle center centre,
+    image picture, photo photograph, diagram illustration drawing, graph plot, object item, option choice,
+    person individual people, man gentleman men gentlemen, woman lady women, child kid children, student pupil,
+    car automobile, bicycle bike, airplane aeroplane, couch sofa, store shop, luggage baggage, trash garbage,
+    movie film, pants trousers, rock stone, trip journey, part portion, phone telephone, fridge refrigerator,
+    remain stay, buy purchase, finish complete, talk speak, eat consume, wear sporting, hold grip, sit seated,
+    sleep asleep, travel cover, substitute insert plug"""
+SYNONYM_OF = {word: group.split()[0] for group in _INTERCHANGEABLE.split(",") for word in group.split()}
+"""Words of the claim that may stand for one another, each mapped to the first of its group."""
+
+COMPARISONS = word_set(
+    """than more less fewer most least greater larger bigger smaller higher lower longer shorter faster slower stronger
+    weaker heavier lighter closer farther further older younger better worse equal same different maximum minimum
+    largest smallest greatest highest lowest increase decrease exceed twice half double"""
 )

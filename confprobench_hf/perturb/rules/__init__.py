@@ -1,23 +1,54 @@
-"""The offline rewriter."""
+"""The offline rewriter: a thesaurus, and rules for six kinds of syntactic change."""
 
 from __future__ import annotations
 
-import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 
-from confprobench_hf.perturb.masking import mask
-from confprobench_hf.perturb.rewriter import Candidate, Rewriter
+from confprobench_hf.perturb.masking import Masked, mask
+from confprobench_hf.perturb.rewriter import SYNTACTIC_KINDS, Candidate, Rewriter
+from confprobench_hf.perturb.rules import adverbials, clauses, emphasis, phrases, synonyms, voice
+from confprobench_hf.perturb.rules.grammar import Located, Sentence, sentences
+from confprobench_hf.perturb.rules.vocabulary import vocabulary_of
+from confprobench_hf.perturb.settings import seeded
 from confprobench_hf.schema import Problem
+
+_SYNTAX: dict[str, Callable[[Sentence], Iterator[str]]] = {
+    "voice": voice.rewrites,
+    "adverbial": adverbials.rewrites,
+    "clause_order": clauses.reorderings,
+    "phrase_length": phrases.rewrites,
+    "inversion": emphasis.rewrites,
+    "condition_result": clauses.constructions,
+}
 
 
 def _propose(problem: Problem, text: str, config: str, seed: int) -> Iterator[Candidate]:
-    masked = mask(text)
+    masked, vocabulary = mask(text), vocabulary_of(problem)
     if config == "synonym":
-        new = re.sub(r"\b(?:So|Thus|Hence),", "Therefore,", masked.text).replace("he figure", "he diagram")
-        yield Candidate(masked.restore(new.replace("he image", "he picture")), "synonym")
-    else:
-        new = re.sub(r"^(?:So|Thus|Hence|Therefore), the ([a-z ]+?) is ", r"The \1 is therefore ", masked.text)
-        yield Candidate(masked.restore(new), "adverbial")
+        for rewritten in synonyms.rewrites(masked.text, vocabulary, seeded(seed, config, problem.id, text)):
+            yield Candidate(masked.restore(rewritten), config)
+        return
+    found = list(sentences(masked, vocabulary))
+    # A row's steps try the kinds in one order, so that a row has few kinds and every kind gets its turn.
+    for kind in seeded(seed, config, problem.id).sample(SYNTACTIC_KINDS, len(SYNTACTIC_KINDS)):
+        edits = [(place, new) for place in found if (new := _rewrite(place, kind))]
+        if edits:
+            yield Candidate(_apply(masked, edits), kind)
+        for edit in edits[:3] if len(edits) > 1 else ():
+            yield Candidate(_apply(masked, [edit]), kind)
 
 
+def _rewrite(place: Located, kind: str) -> str | None:
+    return next(filter(None, map(place.finish, _SYNTAX[kind](place.sentence))), None)
+
+
+def _apply(masked: Masked, edits: list[tuple[Located, str]]) -> str:
+    pieces, position = [], 0
+    for place, new in edits:
+        pieces += [masked.text[position : place.start], new]
+        position = place.end
+    return masked.restore("".join(pieces) + masked.text[position:])
+
+
+# Any change to what the rules write needs a new version: scores on different variants cannot be compared.
 RULES = Rewriter(_propose, {"rewriter": "rules", "rewriter_version": "rules-v1"})

@@ -1,0 +1,126 @@
+"""The closed word classes of English, and the verbs that the rules can inflect."""
+
+from __future__ import annotations
+
+import re
+from typing import NamedTuple
+
+
+def word_set(words: str) -> frozenset[str]:
+    return frozenset(words.split())
+
+
+def either(words: str | frozenset[str]) -> str:
+    """A pattern for any one of some words; an underscore in one stands for a space."""
+    listed = sorted(words.split() if isinstance(words, str) else words, key=lambda word: (-len(word), word))
+    return f"(?:{'|'.join(listed).replace('_', ' ')})"
+
+
+ARTICLES = word_set("the a an")
+POSSESSIVES = word_set("my your his her its our their")
+DETERMINERS = ARTICLES | POSSESSIVES | word_set("this these those each every both all some any another several many")
+SUBJECT_PRONOUNS = word_set("i we you he she it they")
+ANAPHORS = word_set(
+    """he she it they him her them his its their this these those itself himself herself themselves such other others
+    another one ones former latter same also too there here both rest remaining respectively"""
+)
+BE = word_set("is are was were am")
+MODALS = word_set("will would can could must should may might shall")
+NEGATED_AUXILIARIES = word_set(
+    "cannot can't won't isn't aren't wasn't weren't doesn't don't didn't hasn't haven't wouldn't couldn't shouldn't"
+)
+AUXILIARIES = BE | MODALS | NEGATED_AUXILIARIES | word_set("has have had does do did")
+NEGATIONS = NEGATED_AUXILIARIES | word_set("not no never none nothing nobody nowhere neither nor without hardly barely")
+PLACE_PREPOSITIONS = word_set("in on near behind beside under above below beneath underneath inside outside atop")
+PREPOSITIONS = PLACE_PREPOSITIONS | word_set(
+    """of to for from by with at into onto over between among through throughout across along around about against
+    during before after per than as like toward towards within without upon via off up down out past next"""
+)
+SUBORDINATORS = word_set(
+    """because since if when whenever while whilst whereas although though unless until once whether that which who
+    whom whose where what how why so but then thus hence therefore however"""
+)
+NUMBER_WORDS = word_set(
+    """zero one two three four five six seven eight nine ten eleven twelve thirteen fourteen fifteen sixteen seventeen
+    eighteen nineteen twenty thirty forty fifty sixty seventy eighty ninety hundred thousand million billion dozen"""
+)
+COLOURS = word_set(
+    """red orange yellow green blue purple violet pink brown black white gray grey cyan magenta gold golden silver beige
+    tan teal maroon navy turquoise crimson indigo olive lime amber blond blonde bronze"""
+)
+PEOPLE = word_set(
+    """man men woman women person people boy boys girl girls child children baby lady player players student students
+    worker workers kid kids guy individual individuals"""
+)
+FUNCTION_WORDS = (
+    DETERMINERS | SUBJECT_PRONOUNS | AUXILIARIES | PREPOSITIONS | SUBORDINATORS | NEGATIONS | NUMBER_WORDS | ANAPHORS
+) | word_set("and or us me be been being let let's we'll it's now first finally most more only")
+
+
+class Verb(NamedTuple):
+    base: str
+    third: str
+    past: str
+    participle: str
+    gerund: str
+
+
+_IRREGULAR = """become became become, begin began begun, break broke broken, bring brought brought, build built built,
+    buy bought bought, catch caught caught, choose chose chosen, come came come, cost cost cost, cut cut cut,
+    do did done, draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed fed,
+    find found found, fly flew flown, get got gotten, give gave given, go went gone, grow grew grown, hang hung hung,
+    hit hit hit, hold held held, keep kept kept, know knew known, lay laid laid, lead led led, leave left left,
+    lie lay lain, lose lost lost, make made made, mean meant meant, meet met met, pay paid paid, put put put,
+    read read read, rewrite rewrote rewritten, ride rode ridden, rise rose risen, run ran run, say said said,
+    see saw seen, sell sold sold, send sent sent, set set set, show showed shown, sit sat sat, sleep slept slept,
+    speak spoke spoken, spend spent spent, split split split, stand stood stood, swim swam swum, swing swung swung,
+    take took taken, tell told told, think thought thought, throw threw thrown, understand understood understood,
+    wear wore worn, win won won, write wrote written"""
+_REGULAR = """absorb accelerate account act add allow analyse analyze appear apply approach arrive ask assume attempt
+    attract await bake balance belong block calculate cancel capture carry cause change chase check collect combine
+    compare complete compute conclude confirm connect consider consist consume contain continue contribute convert
+    cook correspond count cover create cross decrease deduce define deliver demonstrate denote depend depict derive
+    describe determine differentiate display distribute divide double drop earn employ end enjoy ensure equal equate
+    establish estimate evaluate examine exceed exert exhibit expand experience explain express face factor feature
+    figure fill finish flow follow form grip happen help hinge identify illustrate imply include increase indicate
+    infer inherit insert inspect integrate intersect involve isolate jump kick lack lean lift list live locate look
+    match measure mention move multiply need note notice observe obscure obtain occupy occur offer paint park pass
+    perform permit pick pinpoint place plant play plug point possess prepare proceed produce provide pull purchase push
+    raise reach react rearrange recall receive recognize reduce reflect release rely remain remember remove repel
+    replace represent require resemble rest result reveal round satisfy save seem select serve share simplify smile
+    solve square start state stay stop substitute subtract suggest sum supply suppose surround talk touch travel treat
+    try turn use verify wait walk want watch weigh wish work yield"""
+_DOUBLING = word_set(
+    "begin cut get hit put run set sit split swim win drop grip infer occur permit plug repel stop sum"
+)
+
+
+def _conjugate(base: str, past: str = "", participle: str = "") -> Verb:
+    ends_in_y = bool(re.search("[^aeiou]y$", base))
+    stem = base + base[-1] if base in _DOUBLING else re.sub("(?<!e)e$", "", base)
+    third = base[:-1] + "ies" if ends_in_y else base + ("es" if re.search("(s|x|z|ch|sh|o)$", base) else "s")
+    past = past or (base[:-1] + "ied" if ends_in_y else stem + "ed")
+    return Verb(base, third, past, participle or past, "lying" if base == "lie" else stem + "ing")
+
+
+VERBS = {
+    verb.base: verb
+    for verb in (*map(_conjugate, _REGULAR.split()), *(_conjugate(*row.split()) for row in _IRREGULAR.split(",")))
+}
+VERB_OF = {form: verb for verb in VERBS.values() for form in verb} | VERBS
+"""The verb that a word may be a form of."""
+
+
+def forms(bases: str, form: str) -> str:
+    """A pattern for one form (a field of `Verb`) of some verbs."""
+    return either(frozenset(getattr(VERBS[base], form) for base in bases.split()))
+
+
+def article(word: str) -> str:
+    return "an" if re.match(r"(?!uni|us[eu]|eu|one)[aeiou]|hour|honest", word.lower()) else "a"
+
+
+def is_plural(noun: str) -> bool:
+    if noun in ("men", "women", "people", "children", "feet", "teeth", "mice", "geese", "radii", "nuclei", "bacteria"):
+        return True
+    return len(noun) > 3 and noun.endswith("s") and not noun.endswith(("ss", "us", "is", "ics", "lens", "'s"))

@@ -1,0 +1,96 @@
+"""Inversion, and cleft sentences."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from confprobench_hf.perturb.english import PLACE_PREPOSITIONS, PREPOSITIONS, SUBJECT_PRONOUNS, VERB_OF, either, forms
+from confprobench_hf.perturb.masking import HIDDEN
+from confprobench_hf.perturb.rules.adverbials import ends_in_noun, is_place
+from confprobench_hf.perturb.rules.grammar import (
+    Clause,
+    Sentence,
+    is_phrase,
+    is_quantified,
+    is_simple,
+    parse,
+    refers_back,
+    words_of,
+)
+from confprobench_hf.perturb.rules.voice import SOLVING
+
+_WHERE = rf"(?:{either(PLACE_PREPOSITIONS)}|next to|in front of|on top of|to the (?:left|right) of) (?:the|a|an|his|her) .+"
+_POSTURE = rf"(?:{forms('stand sit lie lay sleep rest walk hang lean', 'gerund')}|located|parked|placed|positioned|visible)"
+_VALUE = re.compile(rf"(?:[-−$€£]?\d[\d.,/]*%?|{HIDDEN})(?: (?!times|more|less|fewer|left|too|each)[A-Za-z°/²³]+)?")
+_HANDLING = forms("hold wear ride eat carry play use watch drink read throw pull push make", "gerund")
+_REPORTING = "suggest indicate mean imply show know see tell state say notice conclude"
+
+
+def rewrites(sentence: Sentence) -> Iterator[str]:
+    clause = parse(sentence.main)
+    if clause and not clause.adverb:
+        for rule in (_value_first, _place_first, _what_cleft, _it_cleft):
+            if main := rule(clause, sentence):
+                yield sentence.with_main(main)
+
+
+def _value_first(clause: Clause, sentence: Sentence) -> str | None:
+    """The area is 12 -> 12 is the area."""
+    if clause.verb != "is" or not sentence.closed or not clause.subject.startswith("the ") or sentence.intro:
+        return None
+    if not _VALUE.fullmatch(clause.rest) or re.search(r"[=<>≈]|\\\[|\$\$|approx", sentence.formulas(clause.rest)):
+        return None
+    # "The rope is 5 m" gives a measure of the rope; it does not say which thing the rope is.
+    is_quantity = re.search(
+        r"\b(?:of|answer|result|total|sum|value|cost|price|area|volume|speed|distance|time|mass|probability)\b",
+        clause.subject,
+    )
+    unit = clause.rest.partition(" ")[2]
+    return f"{clause.rest} is {clause.subject}" if is_quantity and unit not in ("long", "high", "wide", "old") else None
+
+
+def _place_first(clause: Clause, sentence: Sentence) -> str | None:
+    """A cat is sitting on the mat -> sitting on the mat is a cat."""
+    if clause.verb not in ("is", "are") or not sentence.closed or not is_phrase(clause.rest):
+        return None
+    subject, place = clause.subject, clause.rest
+    if subject == "there":
+        found = re.fullmatch(rf"((?:an?|\d+|two|three|four|several|some) .+?) ({_WHERE})", place)
+        if not found or words_of(found[1]) & (PREPOSITIONS - {"of"}) or not ends_in_noun(found[1]):
+            return None
+        subject, place = found.groups()
+    found = re.fullmatch(rf"(?:{_POSTURE} )?({_WHERE})", place)
+    if not found or subject.lower() in SUBJECT_PRONOUNS | {"this", "these"} or is_quantified(sentence.main):
+        return None
+    if not is_place(re.sub(r"^(?:next )?to ", "by ", found[1])) or (clause.subject != "there" and refers_back(place)):
+        return None
+    return f"{place} {clause.verb} {subject}"
+
+
+def _what_cleft(clause: Clause, sentence: Sentence) -> str | None:
+    """The man is holding a bat -> what the man is holding is a bat."""
+    said = f"{clause.verb} {clause.rest}"
+    if found := re.fullmatch(r"((?:can )?(\w+)(?: us)?) (that .+)", said):
+        reports = found[2] in VERB_OF and VERB_OF[found[2]].base in _REPORTING.split()
+        is_plain = reports and clause.subject != "it" and not sentence.intro and len(clause.subject.split()) <= 6
+        return f"what {clause.subject} {found[1]} is {found[3]}" if is_plain and ", " not in found[3] else None
+    found = re.fullmatch(
+        rf"((?:is|are) {_HANDLING}|shows|depicts|(?:need|have|want) to {either(SOLVING)}) ((?:an?|the) .+)", said
+    )
+    if not found or not is_phrase(found[2]) or is_quantified(clause.subject) or not sentence.closed:
+        return None
+    allowed = {"of"} if found[1].startswith(("is ", "are ")) else {"of", "in", "on", "for", "per", "between"}
+    if words_of(found[2]) & ((PREPOSITIONS - allowed) | {"using", "together", "first"}) or " and " in found[2]:
+        return None
+    return f"what {clause.subject} {found[1]} is {found[2]}"
+
+
+def _it_cleft(clause: Clause, sentence: Sentence) -> str | None:
+    """Sample A has the higher temperature -> it is Sample A that has the higher temperature."""
+    # A cleft says that nothing else fits, which a comparison between labelled things already does.
+    is_labelled = re.fullmatch(r"(?:the [a-z ]+ (?:in|of) )?[A-Za-z]+ (?:[A-Z]|\d)", clause.subject)
+    compares = re.search(r"\b(?:more|less|fewer|most|least|(?:high|low|great|larg|small|strong|weak|fast|slow)e(?:r|st))\b", clause.rest)
+    if not is_labelled or not compares or not sentence.closed or not is_simple(clause.rest) or " and " in clause.rest:
+        return None
+    return f"it is {clause.subject} that {clause.verb} {clause.rest}"

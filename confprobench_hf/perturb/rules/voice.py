@@ -1,0 +1,166 @@
+"""Active to passive, and back."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+
+from confprobench_hf.perturb.english import (
+    DETERMINERS,
+    NUMBER_WORDS,
+    PREPOSITIONS,
+    SUBJECT_PRONOUNS,
+    VERB_OF,
+    either,
+    forms,
+)
+from confprobench_hf.perturb.masking import HIDDEN
+from confprobench_hf.perturb.rules.grammar import (
+    Sentence,
+    is_phrase,
+    is_quantified,
+    number_of,
+    parse,
+    refers_back,
+    words_of,
+)
+
+SOLVING = "calculate compute determine find identify evaluate simplify obtain estimate count expand verify check analyze"
+_OPERATIONS = {
+    "multiply": "by",
+    "divide": "by",
+    "subtract": "from",
+    "add": "to",
+    "substitute": "into",
+    "convert": "(?:to|into)",
+    "compare": "(?:with|to)",
+    "express": "(?:as|in)",
+    "rewrite": "as",
+    "read": "(?:from|off)",
+    "apply": "to",
+    "use": "to",
+    "solve": "for",
+}
+_ACTIONS = """hold ride wear eat carry buy sell throw kick pull push drive watch use absorb release produce cover surround
+    block obscure cause exert catch bake collect consume"""
+_BY_SOLVER = re.compile(
+    rf"(?:we (?P<modal>can|must|will|should|need to|have to) |we |let's |)(?P<verb>{either(SOLVING)}|"
+    rf"{either(' '.join(_OPERATIONS))}) (?P<rest>(?:the|this|these|both|its|their|\$?\d[\d.,]*|{HIDDEN})(?: .+)?)"
+)
+_MEANS = re.compile(rf" (?:by [a-z]+ing|using|as follows|step by step|to {either(SOLVING + ' get')})\b.*")
+_PASSIVE = re.compile(
+    rf"(?P<modal>can be|is|are) (?P<verb>{forms(SOLVING + ' express rewrite', 'participle')})"
+    r"(?P<rest> (?:by [a-z]+ing|using|as)\b.*)"
+)
+_FIGURE = re.compile(r"(?:the|this) (?:image|picture|photo|figure|diagram|graph|table|chart)")
+
+
+def rewrites(sentence: Sentence) -> Iterator[str]:
+    for rule in (_solver_to_passive, _solver_to_active, _figure_to_passive, _agent_to_passive, _agent_to_active):
+        if main := rule(sentence):
+            yield sentence.with_main(main)
+
+
+def _be(phrase: str, past: bool = False) -> str | None:
+    return {"singular": "was" if past else "is", "plural": "were" if past else "are"}.get(number_of(phrase) or "")
+
+
+def _solver_to_passive(sentence: Sentence) -> str | None:
+    """We divide the cost by 3 -> the cost is divided by 3."""
+    found = _BY_SOLVER.fullmatch(sentence.main)
+    # "Using the formula, the area is found" would leave "using" without a subject.
+    if not found or re.match(r"(?:by |after )?[a-z]+ing\b", sentence.intro):
+        return None
+    verb, rest = found["verb"], found["rest"]
+    means = _MEANS.search(rest)
+    target, remainder = (rest[: means.start()], means[0]) if means else (rest, "")
+    if not is_phrase(target) or re.search(r", |\b(?:and|then)\b", remainder) or "=" in sentence.formulas(target):
+        return None
+    if verb in _OPERATIONS:
+        target, *parts = re.split(rf"(?= {_OPERATIONS[verb]} )", target)
+        if len(parts) > 1 or (not parts and verb not in ("use", "apply", "solve")):
+            return None
+        remainder = "".join(parts) + remainder
+    be = _be(target)
+    if not be or len(target.split()) > 14 or words_of(target) & {"together", "first", "again", "back", "up", "now"}:
+        return None
+    if words_of(target) & {"by", "with", "to", "as", "into", "from", "separately", "individually"}:
+        return None
+    modal = found["modal"]
+    if modal in ("need to", "have to") and be == "is":
+        modal = {"need to": "needs to", "have to": "has to"}[modal]
+    return f"{target} {f'{modal} be' if modal else be} {VERB_OF[verb].participle}{remainder}"
+
+
+def _solver_to_active(sentence: Sentence) -> str | None:
+    """The area can be found by adding -> we can find the area by adding."""
+    clause = parse(sentence.main)
+    found = clause and not clause.adverb and _PASSIVE.fullmatch(f"{clause.verb} {clause.rest}")
+    if not clause or not found or clause.subject in SUBJECT_PRONOUNS or re.search(r" and (?:is|are)\b", clause.rest):
+        return None
+    return f"we {'can ' * (found['modal'] == 'can be')}{VERB_OF[found['verb']].base} {clause.subject}{found['rest']}"
+
+
+def _figure_to_passive(sentence: Sentence) -> str | None:
+    """The image shows a dog -> a dog is shown in the image."""
+    clause = parse(sentence.main)
+    if not clause or not sentence.closed or clause.adverb or clause.verb not in ("shows", "depicts"):
+        return None
+    if not _FIGURE.fullmatch(clause.subject) or not _is_object(clause.rest, longest=12) or " and " in clause.rest:
+        return None
+    be = _be(clause.rest)
+    return be and f"{clause.rest} {be} {VERB_OF[clause.verb].participle} in {clause.subject}"
+
+
+def _agent_to_passive(sentence: Sentence) -> str | None:
+    """The man is holding a bat -> a bat is being held by the man."""
+    clause = parse(sentence.main)
+    if not clause or not sentence.closed or clause.adverb or sentence.intro:
+        return None
+    word, target = clause.verb, clause.rest
+    ongoing = word in ("is", "are")
+    if ongoing:
+        word, _, target = target.partition(" ")
+    verb = VERB_OF.get(word)
+    if not verb or verb.base not in _ACTIONS.split() or ongoing != (word == verb.gerund):
+        return None
+    if not ongoing and word not in (verb.base, verb.third, verb.past):
+        return None
+    if not _is_object(target, longest=6) or not _is_bare(target) or not _can_swap(clause.subject, target):
+        return None
+    be = _be(target, past=word == verb.past)
+    return be and f"{target} {be} {'being ' * ongoing}{verb.participle} by {clause.subject}"
+
+
+def _agent_to_active(sentence: Sentence) -> str | None:
+    """The house is surrounded by trees -> trees surround the house."""
+    clause = parse(sentence.main)
+    if not clause or not sentence.closed or clause.adverb or clause.verb not in ("is", "are"):
+        return None
+    found = re.fullmatch(rf"({forms(_ACTIONS, 'participle')}) by (?![a-z]+ing\b)(.+)", clause.rest)
+    if not found or not is_phrase(found[2]) or not _is_bare(found[2]) or not _can_swap(clause.subject, found[2]):
+        return None
+    verb, number = VERB_OF[found[1]], number_of(found[2])
+    return number and f"{found[2]} {verb.third if number == 'singular' else verb.base} {clause.subject}"
+
+
+def _is_object(text: str, longest: int) -> bool:
+    words = text.split()
+    opens = bool(words) and (words[0] in DETERMINERS | NUMBER_WORDS or words[0].isdigit())
+    return opens and len(words) <= longest and is_phrase(text)
+
+
+def _is_bare(phrase: str) -> bool:
+    """Whether a noun phrase has nothing after it that could belong to the verb."""
+    adverbs = {"together", "daily", "today", "yesterday", "away", "back", "here", "now", "more", "fewer", "less"}
+    later = " ".join(phrase.split()[1:])
+    return (
+        words_of(phrase).isdisjoint((PREPOSITIONS - {"of"}) | adverbs)
+        and not re.search(r"\b(?:a|an|last|this|\w+ly)\b|ing\b", later)
+        and not re.search(HIDDEN, phrase)
+    )
+
+
+def _can_swap(subject: str, other: str) -> bool:
+    both = f"{subject} {other}"
+    return subject.lower() not in SUBJECT_PRONOUNS and not refers_back(both) and not is_quantified(both)
