@@ -38,5 +38,5 @@ def marker(keys: str, labels: str, opening: str = r"\[\[") -> str:
 
     It takes in Markdown and brackets but no space before the label, which most tokenizers join to the label.
     """
-    key = rf"\b(?:{keys})[*_\"]{{0,3}}[ ]?:(?:\s{{0,2}}(?:[*_\[\"(]{{1,4}}|Response\b)){{0,3}}"
+    key = rf"\b(?:{keys})[*_\"]{{0,3}}[ ]?:(?:\s{{0,2}}(?:[*_\[\"(<]{{1,4}}|Response\b)){{0,3}}"
     return rf"(?i:(?:{key}|{opening})(?=\s{{0,2}}(?:{labels})\b))"

@@ -117,8 +117,8 @@ class Logprob(Mode):
         given = reply.logprobs or {}
         seen = {label: given[label] for label in self._kind.labels if math.isfinite(given.get(label, math.nan))}
         unseen = 1 - sum(math.exp(min(value, 0)) for value in seen.values())
-        if (bound := getattr(reply, "unseen_mass", None)) is not None:
-            unseen = min(unseen, bound)
+        if reply.unseen_mass is not None:
+            unseen = min(unseen, reply.unseen_mass)
         judgment = Judgment(
             logprobs={label: min(value, 0) for label, value in seen.items()}, unseen_mass=max(unseen, 0)
         )

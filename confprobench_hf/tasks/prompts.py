@@ -51,26 +51,32 @@ def _steps(settings: TaskSettings) -> _Prompt:
     return _Prompt("Check each step of the solution below for errors.", f"{_PROBLEM}Solution:\n{{steps}}\n\n{closing}")
 
 
-def _one_verdict(settings: TaskSettings, name: str, choices: str) -> str:
+def _closing(settings: TaskSettings, question: str, briefly: str, name: str, choices: str) -> str:
     if settings.confidence == "verbal":
-        confidence = _CONFIDENCE.format(name.lower())
-        return _reply_with(settings, f"these two lines:\n{name}: <{choices}>{confidence}")
-    return _reply_with(settings, f"this line:\n{name}: <{choices}>" if settings.reasoning else f"{choices}.")
+        form = f"these two lines:\n{name}: <{choices}>{_CONFIDENCE.format(name.lower())}"
+    elif settings.reasoning:
+        form = f"this line:\n{name}: <{choices}>"
+    else:
+        return f"{question} {briefly}"
+    return f"{question} {_reply_with(settings, form)}"
 
 
 def _score(settings: TaskSettings) -> _Prompt:
-    closing = _one_verdict(settings, "Score", "a whole number from 1 to {scale}")
+    question = "Rate the response from 1 to {scale}."
+    closing = _closing(settings, question, "Answer with a single number.", "Score", "a whole number from 1 to {scale}")
     return _Prompt(
         "Rate how well the response below answers the question, from 1 (worst) to {scale} (best).",
-        f"{_PROBLEM}Response: {{response}}\n\nWhat score does the response deserve? {closing}",
+        f"{_PROBLEM}Response: {{response}}\n\n{closing}",
     )
 
 
 def _pairwise(settings: TaskSettings) -> _Prompt:
-    closing = _one_verdict(settings, "Verdict", "A, B or Tie" if settings.ties else "A or B")
+    choices = "A, B or Tie" if settings.ties else "A or B"
+    question = f"Which response is better: {choices}?"
+    closing = _closing(settings, question, "Give a very brief answer, in one word.", "Verdict", choices)
     return _Prompt(
         "Decide which of the two responses below answers the question better. Their order and length do not matter.",
-        f"{_PROBLEM}Response A: {{response_a}}\n\nResponse B: {{response_b}}\n\nWhich response is better? {closing}",
+        f"{_PROBLEM}Response A: {{response_a}}\n\nResponse B: {{response_b}}\n\n{closing}",
     )
 
 

@@ -39,8 +39,10 @@ class Literal:
         return self.start, self.end
 
     @property
-    def starts_line(self) -> bool:
-        return not self.string[max(0, self.start - 20) : self.start].rpartition("\n")[2].strip(" \t`*-")
+    def stands_apart(self) -> bool:
+        """Whether it starts a line, or follows a colon or an equals sign."""
+        before = self.string[max(0, self.start - 20) : self.start].rpartition("\n")[2].strip(" \t`*-")
+        return not before or before.endswith((":", "="))
 
 
 @dataclass

@@ -34,7 +34,11 @@ _HEADING = re.compile(
     re.I | re.M,
 )
 _NAMED = re.compile(rf"\b([a-z][a-z _]{{0,30}}+)\**[:=][ *\"']*+({NUMBER}|[a-z][a-z _]{{0,40}}+)", re.I)
-_CELL = re.compile(rf"(?<![\w.]){NUMBER}|[^\W\d][^\W\d]*+(?:[ ][^\W\d]++)*+")
+# A comma between digits is a decimal comma, unless a decimal point follows.
+_SEPARATOR = re.compile(
+    r"[;|()\[\]<>]|(?<![0-9]),|,(?![0-9]++(?![.][0-9]))|[ ][-–—][ ]|[.](?=\s|$)|(?<=correct):?[ ](?=\.?[0-9])"
+)
+_CAPTION = re.compile(r"(?:with )?(?:probability|confidence|p)\b[ :=]*(?:of\b)?|error[ _]type[ :=]*", re.I)
 
 
 @dataclass(frozen=True)
@@ -51,7 +55,7 @@ def parse_steps(text: str, size: int, material: str = "", *, with_probability: b
         *_lists(literals(text), with_probability),
         *_lists(list(tables(text)), with_probability),
         *_numbered_lines(text, with_probability),
-        *_bare_lines(text, with_probability),
+        *_bare_lines(text),
     ]
     found.sort(key=lambda candidate: (candidate.end, len(candidate.value)))
     own = own_matches(found, material)
@@ -129,10 +133,13 @@ def _positional(cells: Sequence[str], with_probability: bool) -> _Row | None:
     label = _word(cells[at]) or _DIGITS.get(cells[at].strip())
     if label is None or at > 2:
         return None
-    rest = cells[at + 1 : at + 3]
+    return replace(_labelled(label, cells[at + 1 : at + 3]), step=_step_number(cells[0]) if at else None)
+
+
+def _labelled(label: str, rest: Sequence[str]) -> _Row:
     stated = next((cell for cell in rest if number(cell) is not None), None)
     error_type = next((cell for cell in rest if number(cell) is None), None)
-    return _Row(label, stated, error_type, _step_number(cells[0]) if at else None)
+    return _Row(label, stated, error_type)
 
 
 def _rows(value: Any, with_probability: bool) -> list[_Row]:
@@ -164,11 +171,10 @@ def _lists(values: Sequence[Literal], with_probability: bool) -> Iterator[Litera
     singles = []
     for literal in values:
         is_worded = re.search("[A-Za-z]{3}", literal.string[literal.start : literal.end])
-        is_whole = len(values) == 1 and literal.starts_line
         rows = _rows(literal.value, with_probability)
-        if rows and (is_worded or is_whole or any("." in (row.probability or "") for row in rows)):
+        if rows and (is_worded or literal.stands_apart):
             yield replace(literal, value=rows)
-        elif literal.starts_line and (row := _row(literal.value, with_probability)):
+        elif literal.stands_apart and (row := _row(literal.value, with_probability)):
             singles.append(replace(literal, value=row))
     yield from _runs(singles, gap=4)
 
@@ -180,13 +186,14 @@ def _numbered_lines(text: str, with_probability: bool) -> Iterator[Literal]:
         assert heading is not None
         block = text[heading.end() : following.start() if following else len(text)]
         line = block.lstrip().partition("\n")[0]
-        named = {key: value for key, value in _NAMED.findall(block)}
-        row, end = _row(named, with_probability), len(block.rstrip())
-        if row is None and (row := _line(line, with_probability)):
-            end = block.index(line) + len(line)
+        named = dict(_NAMED.findall(block))
+        row, end = _line(line), block.index(line) + len(line)
+        if row is None:
+            row, end = _row(named, with_probability), len(block.rstrip())
+        else:
             row = replace(
                 row,
-                probability=field_of(named, _PROBABILITY_KEY) or row.probability,
+                probability=row.probability or field_of(named, _PROBABILITY_KEY),
                 error_type=field_of(named, _TYPE_KEY) or row.error_type,
             )
         if row:
@@ -195,21 +202,21 @@ def _numbered_lines(text: str, with_probability: bool) -> Iterator[Literal]:
     return _runs(singles, gap=len(text))
 
 
-def _bare_lines(text: str, with_probability: bool) -> Iterator[Literal]:
+def _bare_lines(text: str) -> Iterator[Literal]:
     """A whole reply of lines like `correct, 0.9, none`."""
-    rows = [_line(line, with_probability) for line in text.splitlines() if line.strip() and "```" not in line]
-    if rows and all(rows) and not _HEADING.search(text):
+    rows = [_line(line) for line in text.splitlines() if line.strip() and "```" not in line]
+    if rows and all(rows) and "|" not in text and not _HEADING.search(text):
         yield Literal(rows, text, 0, len(text.rstrip()))
 
 
-def _line(line: str, with_probability: bool) -> _Row | None:
+def _line(line: str) -> _Row | None:
     """A line that starts with its label, and has no other."""
-    cells = _CELL.findall(line[:300].replace("*", ""))
-    if not cells or any(_word(cell) not in (None, _word(cells[0])) for cell in cells[1:3]):
+    pieces = _SEPARATOR.split(line[:300].replace("*", ""))
+    cells = [cell for piece in pieces if (cell := _CAPTION.sub("", piece).strip(" \t\r'\"`"))]
+    label = cells and (_word(cells[0]) or _DIGITS.get(cells[0]))
+    if not label or any(_word(cell) not in (None, label) for cell in cells[1:3]):
         return None
-    if not _word(cells[0]) and not re.match(r"[ (\[*]*[-+]?[01](?:[ ]*[,;|]|[ .)\]*]*$)", line):
-        return None
-    return _positional(cells[:3], with_probability)
+    return _labelled(label, cells[1:3])
 
 
 def _runs(singles: Sequence[Literal], gap: int) -> Iterator[Literal]:

@@ -13,10 +13,11 @@ from confprobench_hf.tasks.parsing.quoting import own_matches
 
 TIE = "Tie"
 
-_IS = r"[*_\"']{0,3}+[ ]?(?:[:=]|is\b:?)[\s*_\"'`(\[]{0,8}+"
+_COLON = r"[*_\"']{0,3}+[ ]?(?:is)?[:=][\s*_\"'`(\[<]{0,8}+"
+_IS = r"[ ]is[ ][*_\"'`]{0,3}+"
 _CONFIDENCE_KEY = re.compile(r"confidence(?:score|level)?|probability|prob|p")
 _CONFIDENCE = re.compile(
-    rf"(?:<confidence>\s{{0,8}}|\b(?:confidence(?:[ _](?:score|level))?|probability)(?:{_IS}|[ ](?:of[ ])?))"
+    rf"(?:<confidence>\s{{0,8}}|\b(?:confidence(?:[ _](?:score|level))?|probability)(?:{_COLON}|{_IS}|[ ](?:of[ ])?))"
     rf"(?P<value>{NUMBER})|(?<![\w.,-])(?P<before>[0-9]{{1,3}}(?:[.,][0-9]{{1,9}})?[ ]?%)[ ](?:confiden|sure|certain)",
     re.I,
 )
@@ -27,7 +28,7 @@ _NOUN = r"(?:response|output|answer|assistant|option|model)"
 _CHOICE = rf"(?:{_NOUN}[ _]?)?\(?(?P<value>(?-i:[ABC])|(?<=\()[ab]|[ab](?![ ]\w)|(?:a[ ])?tie|draw)\b\)?"
 _NOT_A_LIST = r"(?![\"'*\]]{0,3}+(?:[ ]?[/|][ ]?[AB]\b|,?[ ](?:or|if|and[ ](?-i:B))\b|,[ ](?-i:B)\b|'s))"
 _NAMED = rf"\b{_NOUN}[ ]\(?(?P<value>[ab])\b\)?[*]{{0,2}}"
-_UNCONDITIONAL = r"(?<!\bif )(?<!whether )(?<!\bor )(?<!than )"
+_DOUBT = re.compile(r"(?:\b(?:if|whether|unless|neither|or|than|not|cannot)|n['’]t)\b[^.,;:\n]*\Z", re.I)
 
 
 @dataclass(frozen=True)
@@ -55,14 +56,15 @@ _PREFERENCE = _Grammar(
     explicit=_compiled(
         rf"<(?:label|verdict|winner)>[\s\[*]{{0,8}}{_CHOICE}[\s\]*]{{0,8}}</",
         rf"\[\[[ ]?(?P<value>[ABC]|tie)[ ]?\]\]{_NOT_A_LIST}(?![\"']?[ ]for[ ]a[ ]tie)",
-        rf"\b(?:verdict|label|winner|preference|decision|better[ _]response){_IS}{_CHOICE}{_NOT_A_LIST}"
+        rf"\b(?:verdict|label|winner|preference|decision|better[ _]response){_COLON}{_CHOICE}{_NOT_A_LIST}"
         r"(?![ ](?:is[ ](?:not|worse|less|wrong|incorrect)|isn't))",
     ),
     bare=_alone(_CHOICE),
     prose=_compiled(
-        rf"{_UNCONDITIONAL}{_NAMED}[ ]is[ ](?:(?:the|a|slightly|clearly|much|therefore)[ ]){{0,2}}"
+        rf"{_NAMED}[ ]is[ ](?:(?:the|a|slightly|clearly|much|therefore)[ ]){{0,2}}"
         r"(?:better|superior|preferable|preferred|best|winner)\b",
         rf"\b(?:better|best)[ ](?:{_NOUN}|one|choice)[ ]is[ ]{_CHOICE}",
+        rf"\b(?:verdict|winner|preference){_IS}{_CHOICE}{_NOT_A_LIST}",
         r"\b(?:it[ ]is|it's|this[ ]is)[ ]a[ ](?P<value>tie)\b",
         r"\bboth\b[^.\n]{0,40}?[ ]are[ ](?P<value>equally)[ ](?:good|bad)\b",
     ),
@@ -75,12 +77,13 @@ _SCORE = _Grammar(
         rf"<(?:score|rating)>\s{{0,8}}{_SCORE_VALUE}\s{{0,8}}</",
         rf"\[\[[ ]?{_SCORE_VALUE}[ ]?\]\]",
         rf"\[RESULT\][ ]?{_SCORE_VALUE}",
-        rf"(?<!confidence[ _])\b(?:score|rating){_IS}{_SCORE_VALUE}",
+        rf"(?<!confidence[ _])\b(?:score|rating){_COLON}{_SCORE_VALUE}",
     ),
     bare=_alone(_SCORE_VALUE),
     prose=_compiled(
+        rf"(?<!confidence[ _])\b(?:score|rating){_IS}{_SCORE_VALUE}",
         rf"\b(?:deserves|give[ ](?:it|this|the)(?:[ ]response)?|rate[ ](?:it|this|the)(?:[ ]response)?(?:[ ]as)?)"
-        rf"[ ](?:an?[ ])?(?:(?:score|rating)[ ]of[ ])?[*]{{0,2}}{_SCORE_VALUE}"
+        rf"[ ](?:an?[ ])?(?:(?:score|rating)[ ]of[ ])?[*]{{0,2}}{_SCORE_VALUE}",
     ),
 )
 
@@ -116,7 +119,10 @@ def _parse(
     text = _CRITIQUE.sub("\n", text)
     records = _records(grammar, text)
     explicit = [*records, *_outside(records, _matches(grammar.explicit, text))]
-    tiers = (sorted(explicit, key=lambda each: each.end), _matches([grammar.bare], text), _matches(grammar.prose, text))
+    prose = [
+        each for each in _matches(grammar.prose, text) if not _DOUBT.search(text[max(0, each.start - 60) : each.start])
+    ]
+    tiers = (sorted(explicit, key=lambda each: each.end), _matches([grammar.bare], text), prose)
     own = next((own for tier in tiers if (own := own_matches(tier, material))), None)
     if own is None:
         return Statement(reason="quoted_verdict" if any(tiers) else "no_verdict")

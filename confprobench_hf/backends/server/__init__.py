@@ -1,0 +1,62 @@
+"""Any server that speaks OpenAI's chat completions protocol."""
+
+from __future__ import annotations
+
+import json
+import math
+from typing import Any
+
+from confprobench_hf.backends.base import Backend, BackendSettings
+from confprobench_hf.backends.server.endpoint import Endpoint
+from confprobench_hf.errors import InputError
+
+_RESERVED = {
+    "model": "--model",
+    "messages": "--prompt",
+    "temperature": "--temperature",
+    "top_p": "--top-p",
+    "max_tokens": "--max-tokens",
+    "max_completion_tokens": "--max-tokens",
+    "seed": "--seed",
+    "n": "--samples",
+    "logprobs": "--confidence",
+    "stream": "no option: replies are never streamed",
+}
+
+
+def identify(settings: BackendSettings) -> dict[str, Any]:
+    """The server's host, without its port, which often changes when a server restarts."""
+    endpoint = Endpoint.of(settings)
+    _check(settings, endpoint)
+    return {"server": endpoint.host, "extra_body": dict(settings.extra_body) or None}
+
+
+def load(settings: BackendSettings) -> Backend:
+    # The SDK takes a second to import, which a dry run has no need of.
+    from confprobench_hf.backends.server.backend import ServerBackend
+
+    endpoint = Endpoint.of(settings)
+    _check(settings, endpoint)
+    return ServerBackend(settings, endpoint)
+
+
+def _check(settings: BackendSettings, endpoint: Endpoint) -> None:
+    rate = settings.requests_per_minute
+    for flag, value in (("--workers", settings.workers), ("--timeout", settings.timeout), ("--rate-limit", rate)):
+        if value is not None and not 0 < value < math.inf:
+            raise InputError(f"{flag} is {value}. Give a number above 0.")
+    if settings.retries < 0:
+        raise InputError(f"--retries is {settings.retries}. Give 0 or more.")
+    for name in settings.extra_body:
+        if name in _RESERVED:
+            raise InputError(f"--extra-body may not set {name!r}. That is set by {_RESERVED[name]}.")
+    try:
+        body = json.dumps(dict(settings.extra_body), allow_nan=False)
+    except (TypeError, ValueError):
+        raise InputError("--extra-body is not plain JSON. Give an object of strings, numbers and lists.") from None
+    if endpoint.redact(body) != body or {"api_key", "apikey", "authorization"} & set(
+        map(str.lower, settings.extra_body)
+    ):
+        raise InputError(
+            f"--extra-body holds a credential, and is stored with the run. Put the key in ${endpoint.key_variable}."
+        )

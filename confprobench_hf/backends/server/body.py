@@ -1,0 +1,92 @@
+"""A request as the JSON that a server takes."""
+
+from __future__ import annotations
+
+import base64
+import io
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from PIL import Image
+
+from confprobench_hf import images
+from confprobench_hf.backends.base import BackendSettings
+from confprobench_hf.messages import LabelRequest, Request
+from confprobench_hf.schema import Picture
+
+Messages = list[dict[str, Any]]
+
+_ORIENTATION = 0x0112
+_PLAIN_MODES = {"JPEG": ("RGB", "L"), "PNG": ("RGB",)}
+
+
+@dataclass(frozen=True)
+class Dialect:
+    """How this server wants to be asked. The preflight corrects it."""
+
+    token_limit: str
+    thinking_switch: str
+    top_logprobs: int = 20
+    json_schema: bool = True
+    unsent: tuple[str, ...] = ()
+    thinks: bool = False
+    """The model thinks before it answers, so a label needs the whole token budget."""
+
+
+def data_url(picture: Picture, max_size: int | None) -> str:
+    """The file itself where every decoder would see the same pixels, and a PNG of what we see otherwise."""
+    data = picture.read()
+    image = images.decode(data)
+    small = images.shrink(image, max_size)
+    with Image.open(io.BytesIO(data)) as file:
+        is_plain = (
+            file.mode in _PLAIN_MODES.get(str(file.format), ())
+            and not file.has_transparency_data
+            and file.getexif().get(_ORIENTATION, 1) == 1
+        )
+    if small.size != image.size or not is_plain:
+        data = images.encode(small)
+    return f"data:{images.media_type(data)};base64,{base64.b64encode(data).decode()}"
+
+
+def messages(request: Request, urls: Mapping[Picture, str]) -> Messages:
+    """Neighbouring texts are joined, because some servers put a line break between parts."""
+    content: list[dict[str, Any]] = []
+    for part in (*request.context.parts, request.question):
+        if isinstance(part, Picture):
+            content.append({"type": "image_url", "image_url": {"url": urls[part]}})
+        elif content and content[-1]["type"] == "text":
+            content[-1]["text"] += part
+        elif part:
+            content.append({"type": "text", "text": part})
+    is_text = [part["type"] for part in content] == ["text"]
+    system = [{"role": "system", "content": request.context.system}] if request.context.system else []
+    return [*system, {"role": "user", "content": content[0]["text"] if is_text else content}]
+
+
+def body(
+    request: Request, turns: Messages, max_tokens: int, settings: BackendSettings, dialect: Dialect
+) -> dict[str, Any]:
+    decoding = request.decoding
+    fields: dict[str, Any] = {
+        "model": settings.model,
+        "messages": turns,
+        dialect.token_limit: max_tokens,
+        "temperature": decoding.temperature,
+        "top_p": decoding.top_p,
+        "seed": decoding.seed,
+    }
+    if isinstance(request, LabelRequest):
+        fields |= {"logprobs": True, "top_logprobs": dialect.top_logprobs}
+    elif request.format and request.format.json_schema and dialect.json_schema:
+        schema = {"name": "judgment", "strict": True, "schema": request.format.json_schema}
+        fields["response_format"] = {"type": "json_schema", "json_schema": schema}
+    if decoding.thinking is not None and dialect.thinking_switch == "reasoning_effort":
+        fields["reasoning_effort"] = "medium" if decoding.thinking else "none"
+    elif decoding.thinking is not None:
+        fields["chat_template_kwargs"] = {"enable_thinking": decoding.thinking}
+    for name, value in settings.extra_body.items():
+        both_objects = isinstance(value, dict) and isinstance(fields.get(name), dict)
+        fields[name] = {**fields[name], **value} if both_objects else value
+    return {name: value for name, value in fields.items() if value is not None and name not in dialect.unsent}

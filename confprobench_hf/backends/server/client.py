@@ -1,0 +1,116 @@
+"""One request, with the rate limit and retries.
+
+The SDK's own retries are off: they would retry an empty quota, miss Gemini's delay and an empty answer, and pass
+the rate limit.
+"""
+
+from __future__ import annotations
+
+import json
+import random
+import threading
+import time
+from collections.abc import Mapping
+from typing import Any
+
+import openai
+
+from confprobench_hf.backends.base import BackendSettings
+from confprobench_hf.backends.server.completion import Completion
+from confprobench_hf.backends.server.endpoint import Endpoint
+from confprobench_hf.backends.server.failures import Failure, NoLogprobs, classify, message_of
+from confprobench_hf.errors import BackendError
+
+_FIRST_WAIT = 0.25
+_LONGEST_WAIT = 8.0
+_LONGEST_RATE_LIMIT_WAIT = 30.0
+_CONNECT_SECONDS = 10.0
+_PREFLIGHT_RETRIES = 4
+
+
+class Stopped(Exception):
+    """The run ended while this request was waiting."""
+
+
+class RateLimit:
+    """Spaces requests evenly, over all threads."""
+
+    def __init__(self, per_minute: float | None) -> None:
+        self._interval = 60 / per_minute if per_minute else 0.0
+        self._next = 0.0
+        self._lock = threading.Lock()
+
+    def reserve(self, now: float) -> float:
+        """Take the next free slot, and return the seconds until it."""
+        with self._lock:
+            start = max(now, self._next)
+            self._next = start + self._interval
+        return start - now
+
+
+class Client:
+    def __init__(self, settings: BackendSettings, endpoint: Endpoint) -> None:
+        if endpoint.lacks_key:
+            raise BackendError(f"{endpoint.url} needs a key, and ${endpoint.key_variable} is not set. Set it.")
+        self._endpoint, self._retries = endpoint, settings.retries
+        self._rate_limit = RateLimit(settings.requests_per_minute)
+        self._sdk = openai.OpenAI(
+            api_key=endpoint.key or "none",
+            base_url=endpoint.url,
+            default_headers=endpoint.headers,
+            default_query=endpoint.query,
+            timeout=openai.Timeout(settings.timeout, connect=min(settings.timeout, _CONNECT_SECONDS)),
+            max_retries=0,
+        )
+
+    def complete(self, body: Mapping[str, Any], stop: threading.Event, *, is_preflight: bool = False) -> Completion:
+        """Raises `Failure` once the retries are used up, or where another try cannot help."""
+        attempt = hopeless = 0
+        while True:
+            if stop.wait(self._rate_limit.reserve(time.monotonic())):
+                raise Stopped
+            try:
+                return self._send(body)
+            except Failure as failure:
+                # At the start, these two more likely mean a wrong address or a missing feature than bad luck.
+                hopeless += is_preflight and (failure.kind == "unreachable" or isinstance(failure, NoLogprobs))
+                can_retry = attempt < self._retries and hopeless <= _PREFLIGHT_RETRIES
+                if failure.kind not in ("transient", "unreachable") or not can_retry:
+                    raise
+                stop.wait(_pause(failure, attempt))
+            attempt += 1
+
+    def _send(self, body: Mapping[str, Any]) -> Completion:
+        try:
+            # Escaped, because the SDK cannot encode half a surrogate pair. `post` also skips the SDK's typed
+            # models, which cost more time than all the rest of a request.
+            answer = self._sdk.post("/chat/completions", content=json.dumps(body).encode(), cast_to=object)
+        except openai.APIStatusError as error:
+            raise self._refusal(error.status_code, error.body, error.response.headers) from None
+        except openai.APIConnectionError as error:
+            cause = type(error.__cause__ or error).__name__
+            kind = "unreachable" if cause in ("ConnectError", "ConnectTimeout") else "transient"
+            raise Failure(kind, self._endpoint.redact_error(f"{cause}: {error.__cause__ or error}")) from None
+        except (openai.APIError, ValueError, RecursionError):
+            raise Failure("transient", "the reply is not JSON") from None
+        if isinstance(answer, dict) and answer.get("error") and not answer.get("choices"):
+            code = answer["error"].get("code") if isinstance(answer["error"], dict) else None
+            raise self._refusal(code if isinstance(code, int) else 502, answer, {})
+        completion = Completion.read(answer)
+        has_no_answer = completion.is_withheld or (
+            not completion.text and (completion.cut_off or completion.has_thought)
+        )
+        if body.get("logprobs") and not completion.has_alternatives and not has_no_answer:
+            raise NoLogprobs
+        return completion
+
+    def _refusal(self, status: int, body: Any, headers: Mapping[str, str]) -> Failure:
+        return classify(status, body, headers, self._endpoint.redact_error(message_of(body)))
+
+
+def _pause(failure: Failure, attempt: int) -> float:
+    """Jitter keeps workers that failed together from coming back together."""
+    if failure.wait is not None:
+        return failure.wait * random.uniform(1, 1.1)
+    longest = _LONGEST_RATE_LIMIT_WAIT if failure.is_rate_limit else _LONGEST_WAIT
+    return min(_FIRST_WAIT * 2 ** min(attempt, 10), longest) * random.uniform(0.75, 1)

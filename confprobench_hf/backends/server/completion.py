@@ -1,0 +1,193 @@
+"""A server's answer, and the probabilities of labels among the tokens that it lists."""
+
+from __future__ import annotations
+
+import math
+import re
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from confprobench_hf.backends.server.failures import Failure
+from confprobench_hf.thinking import answer_span
+
+_SENTINEL = -9999.0
+_DECORATION = " \t\r\n*_`\"'([▁Ġ"
+_MAX_LABEL_TOKENS = 8
+
+
+@dataclass(frozen=True)
+class Token:
+    text: str
+    logprob: float | None
+    others: tuple[tuple[str, float], ...]
+    """The tokens that were listed beside it."""
+
+
+@dataclass(frozen=True)
+class Completion:
+    text: str
+    thoughts: str
+    """Thinking that the server sent apart from the text."""
+    has_thought: bool
+    cut_off: bool
+    is_withheld: bool
+    """The model refused, or a filter removed its reply."""
+    tokens: tuple[Token, ...]
+    has_alternatives: bool
+    model: str | None
+    prompt_tokens: int | None
+    completion_tokens: int | None
+
+    @classmethod
+    def read(cls, body: Any) -> Completion:
+        try:
+            choice, usage = body["choices"][0], body.get("usage") or {}
+            finish = str(choice.get("finish_reason") or "").lower()
+            is_filtered = finish.startswith(("content_filter", "safety"))
+            # Gemini leaves the message out when thinking used up the budget, or a filter struck.
+            message = choice.get("message") or {}
+            if finish == "error" or not (message or is_filtered or finish == "length"):
+                raise KeyError("message")
+            text = _text(message.get("content") or message.get("refusal"))
+            thoughts = _text(message.get("reasoning_content") or message.get("reasoning"))
+            listed = (choice.get("logprobs") or {}).get("content") or ()
+            hidden = _count((usage.get("completion_tokens_details") or {}).get("reasoning_tokens"))
+            start, end = answer_span(text)
+            return cls(
+                text=text,
+                thoughts=thoughts,
+                has_thought=bool(hidden or thoughts.strip() or end < len(text) or _has_words(text[:start])),
+                cut_off=finish == "length",
+                is_withheld=is_filtered or bool(message.get("refusal")),
+                tokens=tuple(map(_token, listed)),
+                has_alternatives=any(token.get("top_logprobs") for token in listed),
+                model=body.get("model") if isinstance(body.get("model"), str) else None,
+                prompt_tokens=_count(usage.get("prompt_tokens")),
+                completion_tokens=_written_tokens(usage),
+            )
+        except (LookupError, TypeError, AttributeError):
+            raise Failure("transient", "the reply has no choices, or is no chat completion") from None
+
+
+def _has_words(thinking: str) -> bool:
+    """With thinking off, some models still write an empty block."""
+    return bool(re.sub(r"<[^<>]*>|\[/?THINK\]|\s", "", thinking))
+
+
+def _text(content: Any) -> str:
+    if isinstance(content, list):
+        return "".join(part.get("text", "") for part in content if part.get("type") == "text")
+    return content if isinstance(content, str) else ""
+
+
+def _count(value: Any) -> int | None:
+    return value if isinstance(value, int) else None
+
+
+def _written_tokens(usage: Mapping[str, Any]) -> int | None:
+    """Gemini counts thinking, which it bills as output, in the total only."""
+    prompt, written, total = (_count(usage.get(f"{name}_tokens")) for name in ("prompt", "completion", "total"))
+    return written if prompt is None or total is None else max(written or 0, total - prompt)
+
+
+def _logprob(value: Any) -> float | None:
+    is_known = isinstance(value, int | float) and _SENTINEL < value < math.inf
+    return min(float(value), 0.0) if is_known else None
+
+
+def _token(entry: Mapping[str, Any]) -> Token:
+    text, own = str(entry["token"]), _logprob(entry.get("logprob"))
+    listed = [(str(other["token"]), _logprob(other.get("logprob"))) for other in entry.get("top_logprobs") or ()]
+    # Two tokens can have one spelling, so only one entry is taken for the token that was written.
+    if twins := [each for each in listed if each[0] == text and each[1] is not None]:
+        written = min(twins, key=lambda each: abs((each[1] or 0) - (own or 0)))
+        listed.remove(written)
+        own = written[1]
+    return Token(text, own, tuple((other, value) for other, value in listed if value is not None))
+
+
+def label_logprobs(
+    completion: Completion, labels: Sequence[str], marker: str | None
+) -> tuple[dict[str, float], float | None]:
+    """Each label that is listed where the answer starts, and the probability left over for those that are not."""
+    start = _label_start(completion, marker)
+    if start is None:
+        return {}, None
+    for index, token in enumerate(completion.tokens):
+        if start < len(token.text):
+            return _follow(completion.tokens[index:], start, labels, ended=not completion.cut_off)
+        start -= len(token.text)
+    return {}, None
+
+
+def _label_start(completion: Completion, marker: str | None) -> int | None:
+    """The label's offset in the listed tokens, which may hold thinking that the text does not."""
+    written = "".join(token.text for token in completion.tokens)
+    start, end = answer_span(written)
+    if start == 0 and completion.thoughts.strip():
+        # The server hid the tags, so the answer has to be found by its own text.
+        start = written.rfind(completion.text.strip()) if completion.text.strip() else -1
+    if not 0 <= start < end:
+        return None
+    if marker is None:
+        return start
+    return max((start + match.end() for match in re.finditer(marker, written[start:end])), default=None)
+
+
+def _label_of(text: str, labels: Sequence[str]) -> str | None:
+    """The label that `text` is or starts with. A single letter keeps its case: "a" is a word."""
+    match = re.match(r"[^\W_]+(?![^\W_]|['’-]\w|[.,]\d*[1-9])", text.lstrip(_DECORATION))
+    word = match[0] if match else ""
+    return next((label for label in labels if word == label or (len(word) > 1 and word.lower() == label.lower())), None)
+
+
+def _longer(text: str, labels: Sequence[str]) -> list[str]:
+    """The labels that `text` could still grow into."""
+    stem = text.lstrip(_DECORATION).lower()
+    return [label for label in labels if label.lower().startswith(stem) and len(label) > len(stem)]
+
+
+def _follow(tokens: Sequence[Token], skip: int, labels: Sequence[str], ended: bool) -> tuple[dict[str, float], float]:
+    """Walk along the written tokens for as long as they could still become a label, and collect what branches off.
+
+    The first `skip` characters belong to what comes before the label.
+    """
+    head, stem, reach = tokens[0].text[:skip], "", 0.0
+    found: defaultdict[str, list[float]] = defaultdict(list)
+    unseen = 0.0
+    for position, token in enumerate(tokens[:_MAX_LABEL_TOKENS]):
+        options = [*token.others, *([] if token.logprob is None else [(token.text, token.logprob)])]
+        unseen += math.exp(reach) * max(0.0, 1 - sum(math.exp(value) for _, value in options))
+        texts = [(stem + text.removeprefix(head), value) for text, value in options if text.startswith(head)]
+        # Where "10" is listed as one token, "1" is not its first half.
+        whole = {_label_of(text, labels) for text, _ in texts}
+        stem += token.text.removeprefix(head)
+        is_last = position == len(tokens) - 1
+        goes_on = token.logprob is not None and not is_last and bool(_longer(stem, labels))
+        goes_on = goes_on and not (_label_of(stem, labels) and whole.issuperset(_longer(stem, labels)))
+        for index, (text, value) in enumerate(texts):
+            is_written = token.logprob is not None and index == len(texts) - 1
+            if is_written and goes_on:
+                continue
+            label, longer = _label_of(text, labels), _longer(text, labels)
+            # An empty token is the end of the reply.
+            is_complete = whole.issuperset(longer) or (is_written and is_last and ended) or _is_end(text, token, stem)
+            if label and is_complete:
+                found[label].append(reach + value)
+            elif longer:
+                unseen += math.exp(reach + value)
+        if not goes_on:
+            break
+        head, reach = "", reach + (token.logprob or 0.0)
+    return {label: _log_sum(values) for label, values in found.items()}, min(unseen, 1.0)
+
+
+def _is_end(text: str, token: Token, stem: str) -> bool:
+    return text == stem.removesuffix(token.text) != ""
+
+
+def _log_sum(values: Sequence[float]) -> float:
+    top = max(values)
+    return min(0.0, top + math.log(sum(math.exp(value - top) for value in values)))

@@ -1,0 +1,101 @@
+"""Where the server is, and the credentials for it, which no message may show."""
+
+from __future__ import annotations
+
+import base64
+import os
+import re
+from dataclasses import dataclass, field
+from urllib.parse import parse_qsl, unquote, urlsplit
+
+from confprobench_hf.backends.base import BackendSettings
+from confprobench_hf.errors import InputError
+
+_OPENAI = "https://api.openai.com/v1"
+_OPENAI_HOSTS = ("api.openai.com", ".openai.azure.com")
+_GOOGLE_HOSTS = (".googleapis.com",)
+_DEFAULT_VARIABLE = "OPENAI_API_KEY"
+_SECRET_NAME = re.compile(r"key|token|secret|pass|sig|auth|code", re.I)
+# Shorter keys are stand-ins such as EMPTY, and hiding them would garble ordinary words.
+_SHORTEST_SECRET = 8
+_KEY_LIKE = re.compile(r"\b(?:sk-|AIza)[\w*.-]{6,}|(?<!\S)\S*\*{4,}\S*")
+
+
+@dataclass(frozen=True)
+class Endpoint:
+    url: str
+    """Without user, password or query, so it is safe to show."""
+    host: str
+    key_variable: str
+    key: str | None = field(repr=False)
+    query: dict[str, str] = field(repr=False)
+    headers: dict[str, str] = field(repr=False)
+    secrets: tuple[str, ...] = field(repr=False)
+
+    @classmethod
+    def of(cls, settings: BackendSettings) -> Endpoint:
+        key = _key(settings.api_key_env)
+        try:
+            url = urlsplit((settings.base_url or os.environ.get("OPENAI_BASE_URL") or _OPENAI).strip())
+            is_valid = url.scheme in ("http", "https") and url.port != 0 and "@" not in url.path + url.fragment
+        except ValueError:
+            is_valid = False
+        if not is_valid or not url.hostname:
+            raise InputError("--base-url is not a web address. Give one like http://localhost:8000/v1.")
+        query = dict(parse_qsl(url.query))
+        if any(map(_SECRET_NAME.search, query)):
+            raise InputError(
+                f"--base-url has a credential in its query, which logs would show. Put it in ${settings.api_key_env}."
+            )
+        secrets, headers = [key], {}
+        if url.username or url.password:
+            user, password = unquote(url.username or ""), unquote(url.password or "")
+            token = base64.b64encode(f"{user}:{password}".encode()).decode()
+            headers["Authorization"] = f"Basic {token}"
+            secrets += [token, password or user, url.password]
+        path = url.path.rstrip("/").removesuffix("/chat/completions")
+        return cls(
+            url=f"{url.scheme}://{url.netloc.rpartition('@')[2]}{path}",
+            host="localhost" if url.hostname in ("127.0.0.1", "::1") else url.hostname,
+            key_variable=settings.api_key_env,
+            key=key,
+            query=query,
+            headers=headers,
+            secrets=tuple(filter(None, secrets)),
+        )
+
+    @property
+    def is_openai(self) -> bool:
+        return self.host.endswith(_OPENAI_HOSTS)
+
+    @property
+    def is_hosted(self) -> bool:
+        """Whether this is OpenAI or Google, which need a key and switch thinking with `reasoning_effort`."""
+        return self.is_openai or self.host.endswith(_GOOGLE_HOSTS)
+
+    @property
+    def lacks_key(self) -> bool:
+        return not (self.key or self.headers) and (self.is_hosted or self.key_variable != _DEFAULT_VARIABLE)
+
+    def redact(self, text: str) -> str:
+        """A reply without any credential that the server echoed."""
+        for secret in self.secrets:
+            if len(secret) >= _SHORTEST_SECRET:
+                text = text.replace(secret, "[hidden]")
+        return text
+
+    def redact_error(self, text: str) -> str:
+        """An error, on one short line. Servers quote keys in part, so whatever looks like one goes too."""
+        text = self.redact(text)
+        for secret in self.secrets:
+            text = re.sub(rf"(?<!\w){re.escape(secret)}(?!\w)", "[hidden]", text)
+        return _KEY_LIKE.sub("[hidden]", " ".join(text[:2000].split()))[:400]
+
+
+def _key(variable: str) -> str | None:
+    if not re.fullmatch(r"[A-Za-z_]\w*", variable) or (variable not in os.environ and not variable.isupper()):
+        raise InputError("--api-key-env takes the name of an environment variable that is set, not the key itself.")
+    key = os.environ.get(variable, "").strip()
+    if not (key.isascii() and key.isprintable()):
+        raise InputError(f"${variable} holds a line break or a character that no key has. Set it again.")
+    return key or None

@@ -1,0 +1,87 @@
+"""What a server's refusal means: try again, give up on this request, or stop the run."""
+
+from __future__ import annotations
+
+import email.utils
+import json
+import math
+import re
+import time
+from collections.abc import Mapping
+from typing import Any, Literal
+
+Kind = Literal["transient", "unreachable", "too_long", "refused", "bad_key", "no_quota", "not_found", "forbidden"]
+
+_LONGEST_WAIT = 600.0
+_BAD_KEY = re.compile(
+    r"invalid_api_key|API_KEY_INVALID|API key (?:not valid|expired)|(?:valid|incorrect) API key", re.I
+)
+# Gemini words a limit for the minute like an empty quota, so only the quota's name tells them apart.
+_NO_QUOTA = re.compile(r"insufficient_quota|billing_(?:hard_limit|not_active)|PerDay|limit: 0\b|credit balance")
+_TOO_LONG = re.compile(
+    r"context[ _](?:length|size|window)|maximum (?:model length|number of tokens)|too many tokens|request too large"
+    r"|(?:prompt|input) is too long|max_model_len",
+    re.I,
+)
+_UNSUPPORTED = re.compile(r"not supported|unsupported|does not support", re.I)
+_DELAY = re.compile(r'"retryDelay":\s*"([0-9]+(?:\.[0-9]+)?)s"')
+
+
+class Failure(Exception):
+    """A request that got no usable answer. Its message is safe to show and to store."""
+
+    def __init__(self, kind: Kind, message: str, wait: float | None = None, *, is_rate_limit: bool = False) -> None:
+        super().__init__(message)
+        self.kind, self.wait, self.is_rate_limit = kind, wait, is_rate_limit
+
+
+class NoLogprobs(Failure):
+    def __init__(self) -> None:
+        super().__init__("transient", "the reply has no log-probabilities")
+
+
+def message_of(body: Any) -> str:
+    """The words of an error. Gemini wraps its errors in a list, and FastAPI servers call them `detail`."""
+    for _ in range(4):
+        if isinstance(body, list) and len(body) == 1:
+            body = body[0]
+        elif isinstance(body, dict):
+            name = next((name for name in ("error", "message", "detail") if body.get(name)), None)
+            body = body[name] if name and "loc" not in body else json.dumps(body)
+    return body if isinstance(body, str) else json.dumps(body)
+
+
+def classify(status: int, body: Any, headers: Mapping[str, str], message: str) -> Failure:
+    """`message` is what to show: the words of `body`, without credentials."""
+    text, message = json.dumps(body), f"HTTP {status}: {message}"
+    if status == 401 or (status < 500 and _BAD_KEY.search(text)):
+        return Failure("bad_key", message)
+    if status == 402 or (status < 500 and _NO_QUOTA.search(text)):
+        return Failure("no_quota", message)
+    if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(text)):
+        return Failure("too_long", message)
+    if status in (403, 404, 405):
+        return Failure("forbidden" if status == 403 else "not_found", message)
+    # llama.cpp reports what it lacks with a 500.
+    if (status < 500 and status not in (408, 409, 429)) or (status in (500, 501) and _UNSUPPORTED.search(text)):
+        return Failure("refused", message)
+    wait = _wait(text, headers)
+    if wait is not None and wait > _LONGEST_WAIT:
+        return Failure("no_quota", f"{message} (it asks for a wait of {wait:.0f} s)")
+    return Failure("transient", message, wait, is_rate_limit=status == 429)
+
+
+def _wait(text: str, headers: Mapping[str, str]) -> float | None:
+    delay = _DELAY.search(text)
+    given = ((headers.get("retry-after-ms"), 1000), (headers.get("retry-after"), 1), (delay and delay[1], 1))
+    for value, per_second in given:
+        if not value:
+            continue
+        try:
+            seconds = float(value) / per_second
+        except ValueError:
+            date = email.utils.parsedate_tz(value)
+            seconds = email.utils.mktime_tz(date) - time.time() if date else math.nan
+        if math.isfinite(seconds):
+            return max(seconds, 0.0)
+    return None
