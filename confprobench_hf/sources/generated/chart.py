@@ -17,7 +17,7 @@ def numeral(value: float) -> str:
 
 @dataclass(frozen=True)
 class Axis:
-    """A grid line is drawn at each `step` from `low`, and every `label_every`-th one is numbered."""
+    """A grid line is drawn at each `step` from `low`, and every `label_every`-th one is numbered (none if it is 0)."""
 
     title: str
     low: float
@@ -27,7 +27,7 @@ class Axis:
 
     def ticks(self) -> list[tuple[float, bool]]:
         values = [self.low + count * self.step for count in range(int((self.high - self.low) / self.step + 1e-9) + 1)]
-        return [(value, round(value / self.step) % self.label_every == 0) for value in values]
+        return [(value, self.label_every > 0 and round(value / self.step) % self.label_every == 0) for value in values]
 
     def share(self, value: float) -> float:
         return (value - self.low) / (self.high - self.low)

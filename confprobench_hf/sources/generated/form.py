@@ -59,12 +59,13 @@ class Step:
     mistakes: tuple[Mistake, ...]
     source: str | None = None
     at_most: float | None = None
+    after: tuple[str, ...] = ()
 
     def uses(self, mistake: Mistake | None = None) -> set[str]:
         """The earlier quantities on which the step rests, in its formulas or in its words."""
         formulas = [*self.formulas.values(), *(mistake.formulas.values() if mistake else ())]
         names = {name for formula in formulas if isinstance(formula, str) for name in names_in(formula)}
-        return (names | references(f"{self.what} {self.why}")) - set(self.formulas)
+        return (names | references(f"{self.what} {self.why}") | set(self.after)) - set(self.formulas)
 
 
 @dataclass(frozen=True)
@@ -114,17 +115,26 @@ def recall(name: str, value: float | Fraction, what: str, *misremembered: float 
 
 
 def work(
-    name: str, formula: Formula, what: str, why: str = "", *, at_most: float | None = None, **mistakes: Any
+    name: str,
+    formula: Formula,
+    what: str,
+    why: str = "",
+    *,
+    at_most: float | None = None,
+    after: Sequence[str] = (),
+    **mistakes: Any,
 ) -> Step:
     """A step that works out a quantity. `what` is a singular noun phrase and `why` a clause that gives the reason.
 
     The keywords `symbolic`, `visual`, `reasoning`, `knowledge`, `question` and `numerical` each take a wrong formula,
     a tuple `(wrong formula, words of why, words in their place)`, or a list of these. Slips in the arithmetic are
-    added for you. No mistake takes the value above `at_most`.
+    added for you. No mistake takes the value above `at_most`. `after` names quantities on which the step rests without
+    showing them: if one of those is wrong, the step is unscored.
     """
     if not isinstance(formula, str) and not why:
         raise InputError(f"The step for {name!r} states a value without a formula. Give its reason as `why`.")
-    return _step("work" if isinstance(formula, str) else "state", name, formula, what, why, mistakes, at_most=at_most)
+    kind: Kind = "work" if isinstance(formula, str) else "state"
+    return _step(kind, name, formula, what, why, mistakes, at_most=at_most, after=tuple(after))
 
 
 def derive(formulas: Mapping[str, Formula], sentence: str, **mistakes: Any) -> Step:

@@ -23,6 +23,7 @@ _OPERATORS: dict[type, Callable[[Any, Any], Any]] = {
     ast.Pow: lambda base, power: base**power if power.denominator == 1 and abs(power) < 99 else math.pow(base, power),
 }
 _FUNCTIONS: dict[str, tuple[Callable[..., Any], str]] = {
+    "deg": (lambda angle: angle, r"%s^\circ"),
     "sqrt": (math.sqrt, r"\sqrt{%s}"),
     "sin": (lambda angle: round(math.sin(math.radians(angle)), 14), r"\sin %s"),
     "cos": (lambda angle: round(math.cos(math.radians(angle)), 14), r"\cos %s"),
@@ -111,12 +112,12 @@ def latex(formula: str, terms: Mapping[str, str], *, numbers: bool) -> str:
             case ast.BinOp():
                 left, rank = render(node.left)
                 left, right = left if rank > _SUM else inside(node.left, _PRODUCT), inside(node.right, _PRODUCT)
-                crossed = numbers or right[0].isdigit() or right.startswith(r"\frac") or _is_word(left, right)
+                ambiguous = rank == _FRACTION or right[0].isdigit() or right.startswith(r"\frac")
+                crossed = numbers or ambiguous or _is_word(left, right)
                 return left + (r" \times " if crossed else " ") + right, _PRODUCT
         pattern = _FUNCTIONS[node.func.id][1]
         if node.func.id in ("sin", "cos", "tan"):
-            degrees = numbers or not names_in(ast.unparse(node.args[0]))
-            return pattern % inside(node.args[0], _ATOM) + (r"^\circ" if degrees else ""), _FRACTION
+            return pattern % inside(node.args[0], _ATOM), _FRACTION
         return pattern % ", ".join(render(argument)[0] for argument in node.args), _POWER
 
     return render(_parse(formula))[0]
@@ -124,7 +125,7 @@ def latex(formula: str, terms: Mapping[str, str], *, numbers: bool) -> str:
 
 def _ranked(term: str) -> tuple[str, int]:
     if r"\times" in term:
-        return term, _SUM + 1
+        return term, _PRODUCT
     return term, _FRACTION if r"\frac" in term or "^{" in term else _ATOM
 
 

@@ -57,9 +57,9 @@ WORK = (
     "when we <put in|insert|substitute> the numbers, we <find|see> that {what} is {working}.",
     "to <find|get|obtain> {what}, we <write|calculate|evaluate> {working}.",
     "+we can now <find|determine|calculate> {what}, which is {working}.",
-    "+with the values <found|obtained> so far, {what} <comes to|works out as> {working}.",
+    "+with the values that we <already |>have, {what} <comes to|works out as> {working}.",
     "+{what} can now be <calculated|found|determined>, and the result is {working}.",
-    "+if we use <these results|what we already know>, we <find|see> that {what} is {working}.",
+    "+if we use <the available values|what we already know>, we <find|see> that {what} is {working}.",
 )
 LAST_WITH_REASON = (
     "finally, <since|because> {why}, {what} is {working}.",

@@ -13,6 +13,7 @@ from confprobench_hf.errors import InputError
 EXACT_DIGITS = 5
 WORKING_DIGITS = 4
 ANSWER_DIGITS = 3
+DEGREES = r"^\circ"
 
 _GREEK = {name: "\\" + name for name in ("alpha", "beta", "gamma", "theta", "eta", "mu", "rho", "sigma", "omega")}
 _GREEK["lam"] = r"\lambda"
@@ -43,21 +44,21 @@ def rational(value: float | Fraction) -> Fraction:
     return Fraction(f"{value:.12g}") if isinstance(value, float) else Fraction(value)
 
 
-def written(value: Fraction, *, fractions: bool = False) -> Number:
-    """The value exactly if that is short, else to four significant figures."""
+def written(value: Fraction, *, fractions: bool = False, approximate: bool = False) -> Number:
+    """The value exactly if that is short, else to four significant figures: all that an approximate value deserves."""
     if fractions and value.denominator != 1:
         sign = "-" if value < 0 else ""
         return Number(value, rf"{sign}\frac{{{abs(value.numerator)}}}{{{value.denominator}}}")
-    short = _to_digits(value, 7 if value.denominator == 1 else EXACT_DIGITS)
+    short = _to_digits(value, WORKING_DIGITS if approximate else 7 if value.denominator == 1 else EXACT_DIGITS)
     if Fraction(short) == value:
-        return _from_decimal(short, rounded=False)
+        return _from_decimal(short.normalize(Context()), rounded=False)
     return rounded_to(value, WORKING_DIGITS)
 
 
 def rounded_to(value: Fraction, digits: int) -> Number:
     near = _to_digits(value, digits)
     padded = near.quantize(Decimal((0, (1,), near.adjusted() - digits + 1)), context=Context())
-    return _from_decimal(padded, rounded=True)
+    return _from_decimal(padded, rounded=Fraction(padded) != value)
 
 
 def slips(number: Number) -> list[Number]:
@@ -77,7 +78,9 @@ def slips(number: Number) -> list[Number]:
     found = [Decimal((sign, new, exponent)) for new in changed if new[0] and all(0 <= digit <= 9 for digit in new)]
     if exponent < -1 or exponent > 1:
         found += [Decimal((sign, digits, exponent + step)) for step in (-1, 1)]
-    return [_from_decimal(decimal, rounded=number.rounded) for decimal in found]
+    return [
+        _from_decimal(each if number.rounded else each.normalize(Context()), rounded=number.rounded) for each in found
+    ]
 
 
 @cache
@@ -95,7 +98,6 @@ def _to_digits(value: Fraction, digits: int) -> Decimal:
 
 
 def _from_decimal(decimal: Decimal, *, rounded: bool) -> Number:
-    decimal = decimal if rounded else decimal.normalize(Context())
     power = decimal.adjusted()
     if decimal and not -4 < power < 7:
         tex = rf"{decimal.scaleb(-power, Context()):f} \times 10^{{{power}}}"
@@ -117,5 +119,5 @@ def _symbol(name: str) -> str:
 
 def _unit(unit: str) -> str:
     if unit in ("", "°", "%"):
-        return {"": "", "°": r"^\circ", "%": r"\%"}[unit]
+        return {"": "", "°": DEGREES, "%": r"\%"}[unit]
     return rf"\,\mathrm{{{''.join(_UNIT_MARKS.get(mark, mark) for mark in unit)}}}"

@@ -71,10 +71,12 @@ def _work_through(exercise: Exercise, plan: Plan, *, rounds_answer: bool, truth:
     values = {name: number.value for name, number in numbers.items()}
     answer = answer_name(exercise) if rounds_answer else None
     spoilt: set[str] = set()
+    approximate: set[str] = set()
     labels: list[int | None] = []
     for index, step in enumerate(exercise.steps):
         mistake = plan.get(index)
-        carried = bool(spoilt and spoilt & step.uses(mistake))
+        used = step.uses(mistake)
+        carried, inexact = bool(used & spoilt), bool(used & approximate)
         labels.append(None if carried else 0 if mistake else 1)
         for name, formula in {**step.formulas, **(mistake.formulas if mistake else {})}.items():
             if truth and not carried and not mistake:
@@ -84,8 +86,10 @@ def _work_through(exercise: Exercise, plan: Plan, *, rounds_answer: bool, truth:
             elif name == answer:
                 number = rounded_to(_value(formula, values), ANSWER_DIGITS)
             else:
-                number = written(_value(formula, values), fractions=exercise.fractions)
+                number = written(_value(formula, values), fractions=exercise.fractions, approximate=inexact)
             numbers[name], values[name] = number, number.value
+            if inexact or number.rounded:
+                approximate.add(name)
             if carried or (truth and number.value != truth.numbers[name].value):
                 spoilt.add(name)
     return Solution(numbers, tuple(labels), plan, frozenset(spoilt), rounds_answer)

@@ -9,7 +9,7 @@ from confprobench_hf.sources.generated import frames
 from confprobench_hf.sources.generated.dice import Dice
 from confprobench_hf.sources.generated.form import REFERENCE, Exercise, Mistake, Step
 from confprobench_hf.sources.generated.formulas import latex, names_in
-from confprobench_hf.sources.generated.quantities import Number, Quantity
+from confprobench_hf.sources.generated.quantities import DEGREES, Number, Quantity
 from confprobench_hf.sources.generated.solving import Solution, answer_name
 
 _CHOICE = re.compile(r"<([^<>]*\|[^<>]*)>")
@@ -34,9 +34,11 @@ def answer_text(exercise: Exercise, truth: Solution) -> str:
 def step_texts(exercise: Exercise, solution: Solution, dice: Dice) -> list[str]:
     """The dice are rolled the same way whatever the mistakes, so a wrong step reads just like its right twin."""
     quantities, texts = exercise.quantities, []
+    # A coefficient in a line of algebra has no symbol that the reader has met.
+    nameless = {name for step in exercise.steps if step.kind == "derive" for name in step.formulas}
     recent: list[str] = []
     for index, step in enumerate(exercise.steps):
-        choices = [each for each in _frames(step, index == len(exercise.steps) - 1) if index or each[0] != "+"]
+        choices = [each for each in _frames(step, index == len(exercise.steps) - 1) if _suits(each, step, index)]
         frame = dice.pick([each for each in choices if each not in recent[-3:]] or choices)
         recent.append(frame)
         mistake = solution.plan.get(index)
@@ -44,7 +46,9 @@ def step_texts(exercise: Exercise, solution: Solution, dice: Dice) -> list[str]:
         sentence = frame.lstrip("+").format(
             what=step.what, why=why, source=step.source or exercise.source, working="\0"
         )
-        working = _working(step, mistake, quantities, solution.numbers, symbols=dice.chance(0.85))
+        # A mistake in algebra can only be told from one in arithmetic where the symbols are shown.
+        symbols = dice.chance(0.85) or any(each.error_type == "symbolic_calculation" for each in step.mistakes)
+        working = _working(step, mistake, quantities, solution.numbers, symbols=symbols and not step.uses() & nameless)
         text = _fill(_choose(sentence, dice), quantities, solution.numbers).replace("\0", working)
         texts.append(text[0].upper() + text[1:])
     return texts
@@ -64,6 +68,18 @@ def _frames(step: Step, last: bool) -> Sequence[str]:
     return frames.WORK_WITH_REASON if step.why else frames.WORK
 
 
+def _suits(frame: str, step: Step, index: int) -> bool:
+    """Whether the frame reads well here: no "we know that we", no repeated "gives", no symbol at the start."""
+    if step.kind == "derive":
+        return True
+    return not (
+        (frame.startswith("+") and index == 0)
+        or (frame.startswith("{why}") and step.why.startswith(("$", "@")))
+        or ("that {why}" in frame and (step.why.startswith("we ") or " that " in step.why))
+        or ("gives" in frame and "gives" in step.why)
+    )
+
+
 def _working(
     step: Step,
     mistake: Mistake | None,
@@ -78,11 +94,11 @@ def _working(
     sides = [own.symbol]
     if isinstance(formula, str):
         names = names_in(formula)
-        # A mistake in algebra can only be told from one in arithmetic where the symbols are shown.
-        if symbols or any(each.error_type == "symbolic_calculation" for each in step.mistakes):
+        if symbols:
             sides.append(latex(formula, {name: quantities[name].symbol for name in names}, numbers=not names))
-        sides.append(latex(formula, {name: numbers[name].tex for name in names}, numbers=True))
-    sides = [side for side in dict.fromkeys(sides) if side != result.tex]
+        terms = {name: numbers[name].tex + (DEGREES if quantities[name].unit == DEGREES else "") for name in names}
+        sides.append(latex(formula, terms, numbers=True))
+    sides = [side for side in dict.fromkeys(sides) if side not in (result.tex, result.tex + DEGREES)]
     equals = r"\approx" if result.rounded else "="
     return f"${' = '.join(sides)} {equals} {result.tex}{own.unit}$"
 
