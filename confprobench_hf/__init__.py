@@ -11,6 +11,7 @@ from confprobench_hf.version import __version__
 
 if TYPE_CHECKING:
     from confprobench_hf.analysis.calibration import load_calibrator
+    from confprobench_hf.conformal.metric import rsg
     from confprobench_hf.hub import load_metric
     from confprobench_hf.scoring.scores import ccs, crs, css
 
@@ -25,6 +26,7 @@ __all__ = [
     "css",
     "load_calibrator",
     "load_metric",
+    "rsg",
 ]
 
 _MODULES = {
@@ -33,6 +35,7 @@ _MODULES = {
     "css": "scoring.scores",
     "load_calibrator": "analysis.calibration",
     "load_metric": "hub",
+    "rsg": "conformal.metric",
 }
 
 

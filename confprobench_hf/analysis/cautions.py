@@ -7,6 +7,7 @@ from typing import Any
 
 from confprobench_hf.analysis.breakdowns import MAX_GROUPS
 from confprobench_hf.analysis.views import Analysis
+from confprobench_hf.scoring.agreement import CONSTANT_JUDGE
 
 FEW = 30
 _FEW_OF_A_TYPE = 10
@@ -23,8 +24,14 @@ def _deciding(analysis: Analysis, metrics: Results) -> str | None:
     return next((name for name in analysis.chance if metrics[name]["low"] is not None), None)
 
 
+def _never_varies(metrics: Results) -> bool:
+    return bool(metrics.get("pearson", {}).get("reason") == CONSTANT_JUDGE)
+
+
 def near_chance(analysis: Analysis, metrics: Results) -> bool | None:
     """Whether the judge's interval includes what guessing gets. None if there is no interval to tell by."""
+    if _never_varies(metrics):
+        return True
     name = _deciding(analysis, metrics)
     return None if name is None else bool(metrics[name]["low"] <= analysis.chance[name] <= metrics[name]["high"])
 
@@ -40,6 +47,8 @@ def cautions(results: Results, analysis: Analysis, too_fine: Sequence[str]) -> l
 
 
 def _about_chance(metrics: Results, analysis: Analysis) -> Iterator[str]:
+    if _never_varies(metrics):
+        yield "This judge gives every row the same rating, so it is no better than chance."
     if name := _deciding(analysis, metrics):
         figure, chance = metrics[name], analysis.chance[name]
         seen = f"{_NAMES[name]} is {figure['value']:.3f} (95% interval {figure['low']:.3f} to {figure['high']:.3f})"
@@ -52,7 +61,7 @@ def _about_chance(metrics: Results, analysis: Analysis) -> Iterator[str]:
             )
     swap, first = (metrics.get(name, {}).get("value") for name in ("swap_consistency", "prefers_first"))
     if swap is not None and first is not None and swap < 0.25 and abs(first - 0.5) < 0.2:
-        yield "The two orders mostly disagree, yet neither position is favoured. Are swapped rows mapped back to A and B?"
+        yield "The two orders mostly disagree, yet no position is favoured. Are swapped rows mapped back?"
 
 
 def _about_rows(results: Results, analysis: Analysis) -> Iterator[str]:

@@ -118,7 +118,9 @@ def _views(frame: pd.DataFrame, parameters: Parameters) -> list[View]:
         verdict=_classes(frame, "verdict"),
         label=_classes(frame, "label"),
         longer=_longer(frame),
-        **{name: numbers(frame, name) for name in (*PROBABILITIES, "confidence", "self_consistency")},
+        # A server that did not show the tie's probability leaves it empty, and the other two then add up to 1.
+        p_tie=np.nan_to_num(numbers(frame, "p_tie")),
+        **{name: numbers(frame, name) for name in ("p_a", "p_b", "confidence", "self_consistency")},
     )
     originals = judged[judged["original"]]
     both = _both_orders(originals)

@@ -29,13 +29,10 @@ _NO_RATINGS = "no original row has both a judgment and a human rating"
 _NO_CONFIDENCE = "no original row has a human rating and a judgment with a confidence"
 
 
-def logprob_columns(frame: pd.DataFrame) -> list[str]:
-    return [column for column in frame.columns if re.fullmatch(r"logprob_\d+", str(column))]
-
-
 def _confidences(frame: pd.DataFrame) -> Floats:
     """The stated confidences if there are any, else the top label's probability. The two are never mixed."""
-    stated, columns = numbers(frame, "confidence"), logprob_columns(frame)
+    stated = numbers(frame, "confidence")
+    columns = [column for column in frame.columns if re.fullmatch(r"logprob_\d+", str(column))]
     if not columns or not np.isnan(stated).all():
         return stated
     cleaned = clean(np.column_stack([numbers(frame, column) for column in columns]))

@@ -137,8 +137,8 @@ def _check(table: Table, frame: pd.DataFrame, task: str) -> list[str]:
     if not differs.any():
         return []
     return [
-        f"The {analysis.truth} of a perturbed row differs from its original's, first at {table.where(int(differs.argmax()))} "
-        f"({differs.sum():,} in all). The original's is used; check that the rows line up."
+        f"The {analysis.truth} of a perturbed row differs from its original's, first at "
+        f"{table.where(int(differs.argmax()))} ({differs.sum():,} in all). The original's is used; check that the rows line up."
     ]
 
 

@@ -12,7 +12,6 @@ import pandas as pd
 from confprobench_hf.analysis import breakdowns, steps
 from confprobench_hf.analysis.cautions import cautions, near_chance
 from confprobench_hf.analysis.measuring import ANALYSES, Measured, as_json, measure, problem_codes
-from confprobench_hf.analysis.ratings import logprob_columns
 from confprobench_hf.analysis.views import Analysis, View, holds, judgments, texts
 from confprobench_hf.errors import InputError
 from confprobench_hf.schema import ORIGINAL, REPEAT, STATUSES
@@ -164,11 +163,8 @@ def _by_family(frame: pd.DataFrame, views: list[View], draws: int, seed: int) ->
 
 
 def _conformal(judged: Judged) -> dict[str, Any]:
-    frame = judged.predictions
-    if not texts(frame, "score").notna().any():
+    if not texts(judged.predictions, "score").notna().any():
         return {"conformal": None, "conformal_reason": "no row has a human rating"}
-    if not frame[logprob_columns(frame)].notna().any(axis=None):
-        return {"conformal": None, "conformal_reason": "the judge gave no log-probabilities"}
     # It loads scikit-learn, which the other tasks should not wait for.
     from confprobench_hf.analysis.intervals import analyse_run
 

@@ -133,6 +133,6 @@ STEPS = Analysis(
     baselines=_baselines,
     outcomes=_outcomes,
     in_groups=("overall", "crs", "css", "ccs", "auroc", "accuracy", "ece", "accm", "mean_change"),
-    compared=("overall", "crs", "css", "ccs", "auroc", "mean_change"),
+    compared=("overall", "auroc", "crs", "css", "ccs", "mean_change"),
     chance={"auroc": 0.5},
 )

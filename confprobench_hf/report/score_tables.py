@@ -72,7 +72,7 @@ def _figures(results: Results, stem: str, title: str, names: Sequence[str]) -> T
         if metrics[name]["value"] is None:
             undefined.setdefault(metrics[name]["reason"], []).append(label(name))
     notes = [
-        f"{'CRS, CSS and CCS are' if results['task'] == 'steps' else 'CRS is'} times 100.",
+        wording.scale_note(results["task"]),
         f"Intervals resample problems; “by family” resamples the {family['families']} families." if family else "",
         *(f"{', '.join(labels)}: not defined, as {reason}." for reason, labels in undefined.items()),
     ]

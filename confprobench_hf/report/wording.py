@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 NONE = "–"
 LABELS = {
-    "overall": "Mean of the three",
+    "overall": "Overall",
     "crs": "CRS",
     "css": "CSS",
     "ccs": "CCS",
@@ -47,7 +47,7 @@ LABELS = {
     "label_prefers_longer": "Labels prefer the longer",
     "tie_rate": "Ties",
     "pearson": "Pearson's r",
-    "exact": "Exact",
+    "exact": "Exact agreement",
     "within_one": "Within one",
     "mae": "MAE",
     "bias": "Bias",
@@ -60,6 +60,20 @@ Entry = Mapping[str, Any]
 def label(name: str) -> str:
     plain = name.removesuffix("_averaged")
     return LABELS[plain] + ("" if plain == name else ", orders averaged")
+
+
+def in_prose(name: str) -> str:
+    text = label(name)
+    text = text if text[1].isupper() or name in ("brier", "pearson") else text[0].lower() + text[1:]
+    return f"the {text}" if text.startswith("mean") else "the overall score" if name == "overall" else text
+
+
+def listed(items: Sequence[str]) -> str:
+    return items[0] if len(items) == 1 else f"{', '.join(items[:-1])} and {items[-1]}"
+
+
+def scale_note(task: str) -> str:
+    return "CRS, CSS and CCS are times 100, and Overall is their mean." if task == "steps" else "CRS is times 100."
 
 
 def number(name: str, value: float | None) -> str:

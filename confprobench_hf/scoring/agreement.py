@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from confprobench_hf.scoring.arrays import Codes, Flags, Floats, divide
 from confprobench_hf.scoring.statistic import Figure, Split, Statistic, Sum
 
+CONSTANT_JUDGE = "the judge gives every row the same rating"
+
 
 def _share_below(values: Floats, others: Floats) -> Floats:
     """The share of `others` below each value; an equal one counts half."""
@@ -65,6 +67,10 @@ def agreement(verdicts: Codes, labels: Codes, classes: int, undefined: str) -> S
 
 
 def pearson(judge: Floats, human: Floats, undefined: str) -> Statistic:
+    if judge.size > 1 and np.ptp(judge) == 0:
+        undefined = CONSTANT_JUDGE
+    elif judge.size:
+        undefined = "it needs human ratings that differ"
     # Centring on the median makes a constant column exactly zero.
     x, y = (values - np.median(values) if values.size else values for values in (judge, human))
 
@@ -76,7 +82,7 @@ def pearson(judge: Floats, human: Floats, undefined: str) -> Statistic:
             samples=np.clip(r, -1, 1),
             n=round(sums["rows"].total[0]),
             problems=int(sums["rows"].problems),
-            undefined="the judge's ratings or the human ones are all the same" if sums["rows"].total[0] else undefined,
+            undefined=undefined,
             limits=(-1.0, 1.0),
         )
         return {"pearson": figure}

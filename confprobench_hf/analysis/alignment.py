@@ -1,0 +1,81 @@
+"""Bringing several judges' predictions to the same rows, in the same order."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from functools import reduce
+from itertools import combinations
+
+import numpy as np
+import pandas as pd
+
+from confprobench_hf.analysis.measuring import ANALYSES
+from confprobench_hf.analysis.views import numbers, texts
+from confprobench_hf.errors import InputError
+from confprobench_hf.schema import ORIGINAL
+from confprobench_hf.store.judged import Judged
+
+Contents = Mapping[tuple[str, str], str]
+"""A hash of what the judge was shown, by id and config."""
+
+_ASK = "Pass --common to compare them on the rows that they share."
+
+
+def align(judges: Mapping[str, Judged], common: bool, contents: Sequence[Contents] = ()) -> dict[str, pd.DataFrame]:
+    """Refuse judges of different data or, with `common`, keep the rows that all have with the same `contents`."""
+    (first_name, first), *others = judges.items()
+    for name, judged in others:
+        if judged.task != first.task:
+            raise InputError(f"{first_name} judges {first.task} and {name} {judged.task}. Compare one task at a time.")
+    keys = {name: _keys(judged) for name, judged in judges.items()}
+    shared = reduce(pd.MultiIndex.intersection, keys.values()).sort_values()
+    if not common:
+        _refuse_other_data(judges, keys, len(shared))
+    if contents:
+        shown = zip(shared.get_level_values(0), shared.get_level_values(1), strict=True)
+        shared = shared[[len({each.get(row) for each in contents}) == 1 for row in shown]]
+    if shared.empty:
+        raise InputError(f"{' and '.join(judges)} have no row in common. Run them on one dataset.")
+    frames = {
+        name: judged.predictions.iloc[keys[name].get_indexer(shared)].reset_index(drop=True)
+        for name, judged in judges.items()
+    }
+    _refuse_other_truth(frames, ANALYSES[first.task].truth)
+    return frames
+
+
+def _keys(judged: Judged) -> pd.MultiIndex:
+    frame = judged.predictions
+    own = [numbers(frame, key) for key in ANALYSES[judged.task].keys]
+    return pd.MultiIndex.from_arrays([frame["id"].astype(object), frame["config"].astype(object), *own])
+
+
+def _refuse_other_data(judges: Mapping[str, Judged], keys: Mapping[str, pd.MultiIndex], shared: int) -> None:
+    runs = {name: judged.provenance for name, judged in judges.items() if judged.provenance.get("data_hash")}
+    for (one, first), (other, second) in combinations(runs.items(), 2):
+        if first["data_hash"] != second["data_hash"]:
+            facts = ("source", "source_version", "seed", "rewriter", "limit", "data_hash")
+            fact = next(fact for fact in facts if first.get(fact) != second.get(fact))
+            raise InputError(
+                f"{one} and {other} judged different data: the {fact} is {first.get(fact)!r} for one and "
+                f"{second.get(fact)!r} for the other. {_ASK}"
+            )
+    if any(len(each) != shared for each in keys.values()):
+        sizes = ", ".join(
+            f"{name} has {len(keys[name]):,}{' (partial)' if judged.unfinished else ''}"
+            for name, judged in judges.items()
+        )
+        raise InputError(f"These judges have different rows: {sizes}, and {shared:,} are in all of them. {_ASK}")
+
+
+def _refuse_other_truth(frames: Mapping[str, pd.DataFrame], truth: str) -> None:
+    """Equal ids with other labels are other problems, or other judgments of them; neither can be compared."""
+    originals = {name: frame[frame["config"] == ORIGINAL] for name, frame in frames.items()}
+    (first_name, first), *others = originals.items()
+    for name, frame in others:
+        ours, theirs = (texts(each, truth).astype(object).fillna("").to_numpy() for each in (first, frame))
+        if (differs := np.flatnonzero(ours != theirs)).size:
+            raise InputError(
+                f"{first_name} and {name} disagree on the {truth} of id {first['id'].iloc[differs[0]]!r} "
+                f"(rows that differ: {differs.size:,}), so they did not judge the same data. Run them on one dataset."
+            )

@@ -1,0 +1,47 @@
+"""Whether the gap between two judges is more than noise."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.special import stdtr
+
+from confprobench_hf.scoring.arrays import rounded
+from confprobench_hf.scoring.bootstrap import LEVEL, t_multiplier
+from confprobench_hf.scoring.statistic import Figure
+
+
+@dataclass(frozen=True)
+class Difference:
+    """The interval and the p-value are corrected for the number of comparisons, and None with a single problem."""
+
+    value: float
+    low: float | None = None
+    high: float | None = None
+    p_value: float | None = None
+
+    @property
+    def significant(self) -> bool:
+        return self.p_value is not None and self.p_value < 1 - LEVEL
+
+
+def paired_difference(first: Figure, second: Figure, comparisons: int) -> Difference:
+    """`first - second`, on the same resamples, with Bonferroni's correction.
+
+    The corrected tails lie beyond what a thousand resamples reach, so they come from the bootstrap's standard error
+    and Student's t, not from percentiles.
+    """
+    gaps = first.samples - second.samples
+    value, resampled = float(gaps[0]), gaps[1:][~np.isnan(gaps[1:])]
+    problems = min(first.problems, second.problems)
+    if problems < 2 or resampled.size < 2:
+        return Difference(value)
+    error = float(resampled.std(ddof=1))
+    if rounded(error) > 0:
+        p = 2 * stdtr(problems - 1, -abs(value) / error * np.sqrt((problems - 1) / problems))
+    else:
+        # Every problem shows the same gap, which leaves the sign test.
+        p = 2.0 ** (1 - problems) if rounded(value) != 0 else 1.0
+    reach = error * t_multiplier(problems, (1 - LEVEL) / 2 / comparisons)
+    return Difference(value, value - reach, value + reach, min(1.0, float(p) * comparisons))
