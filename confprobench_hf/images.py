@@ -96,8 +96,8 @@ def _to_eight_bits(image: Image.Image) -> Image.Image:
     values = np.nan_to_num(np.array(image, dtype=np.float32), copy=False, posinf=0, neginf=0)
     clear = values == image.info.get("transparency", np.nan)
     low, high = min(float(values.min()), 0), float(values.max())
-    # A file need not use its whole range: 8-bit values are often stored in wider types.
-    ranges = (1, 255, 65535) if image.mode == "F" else (255, 65535)
+    # Unlike 16-bit images, 32-bit ones have no agreed white: take the first usual one that fits.
+    ranges = {"F": (1, 255, 65535), "I": (255, 65535)}.get(image.mode, (65535,))
     top = next((top for top in ranges if high <= top), high)
     values -= low
     values *= 255 / (top - low)

@@ -149,7 +149,7 @@ def _read_public(layout: Layout, copy: copies.Copy, grids: Iterable[tuple[str, G
         name=layout.name,
         version=copy.commit or parsed.digest,
         problems=parsed.problems,
-        license=(copy.commit and copy.license()) or layout.license,
+        license=(copy.license() if copy.commit or layout.license == "unknown" else None) or layout.license,
         credit=f"{layout.credit} ({layout.homepage})",
         notes=(f"Read {read} from {origin}.", *notes),
     )

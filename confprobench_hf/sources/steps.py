@@ -12,8 +12,8 @@ _STEP = r"(?:#{1,6} )?[*_]{0,2}step ?(\d{1,7})[*_]{0,2} ?"
 _MARKERS = (
     re.compile(rf"^[ \t]{{0,8}}{_STEP}(?:[:：.)–—-]|$)[*_]{{0,2}}", re.IGNORECASE | re.MULTILINE),
     re.compile(rf"(?<!\w){_STEP}[:：][*_]{{0,2}}", re.IGNORECASE),
-    re.compile(r"^(\d{1,7})[.)] ", re.MULTILINE),
 )
+_LIST_NUMBER = re.compile(r"^(\d{1,7})[.)] ", re.MULTILINE)
 _SEPARATORS = (r"\n\s*\n", r"\n", r" \| ")
 
 
@@ -39,7 +39,11 @@ def split_steps(cell: Any, labelled: int) -> tuple[str, ...]:
 def _cut(text: str, labelled: int) -> list[str]:
     ways = [parts for marker in _MARKERS if (parts := _at_markers(text, marker))]
     # Numbered steps say where they end: cutting them elsewhere to suit the labels would hide a mismatch.
-    ways = ways or [re.split(separator, text, maxsplit=MAX_STEPS) for separator in _SEPARATORS]
+    if not ways:
+        listed = [parts] if (parts := _at_markers(text, _LIST_NUMBER)) else []
+        plain = [re.split(separator, text, maxsplit=MAX_STEPS) for separator in _SEPARATORS]
+        # A list that begins further down may be part of one step.
+        ways = listed if listed and _LIST_NUMBER.match(text) else plain + listed
     return next((parts for parts in ways if len(parts) == labelled), max(ways, key=len))
 
 
@@ -50,7 +54,7 @@ def _at_markers(text: str, marker: re.Pattern[str]) -> list[str]:
         if int(match[1]) in ((int(found[-1][1]) + 1,) if found else (0, 1)):
             found.append(match)
             check_count(len(found))
-    if not found:
+    if not found or (len(found) == 1 and found[0].start() > 0):
         return []
     ends = [match.start() for match in found[1:]] + [len(text)]
     parts = [text[match.end() : end].strip() for match, end in zip(found, ends, strict=True)]

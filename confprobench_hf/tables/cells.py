@@ -35,10 +35,11 @@ def is_empty(cell: Any) -> bool:
 
 
 def to_text(cell: Any) -> str | None:
-    """Text without outer spaces, with one form for accents and line ends. A whole number has no `.0`."""
+    """Text without outer spaces, with one form for accents, spaces and line ends. A whole number has no `.0`."""
     if isinstance(cell, str):
         if not cell.isascii():
             cell = unicodedata.normalize("NFC", cell.encode("utf-16", "surrogatepass").decode("utf-16", "replace"))
+            cell = cell.replace("\xa0", " ")
         if "\r" in cell:
             cell = re.sub(r"\r+\n?", "\n", cell)
         return cell.strip().strip("\0") or None
@@ -121,7 +122,7 @@ def _spelled_list(text: str) -> list[Any] | None:
 def _unquote(quoted: str) -> str:
     escapes = re.findall(r"\\(.)", quoted, re.DOTALL)
     # Python writes no other escapes, so these backslashes were typed as they are, as in \frac or images\a.png.
-    if not set(escapes) <= set("\\'\"nrtxuU"):
+    if not escapes or not set(escapes) <= set("\\'\"nrtxuU"):
         return quoted[1:-1]
     try:
         with warnings.catch_warnings(action="ignore"):

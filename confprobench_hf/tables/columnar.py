@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import json
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
@@ -23,15 +24,15 @@ def read_parquet(path: Path) -> Grid:
     try:
         metadata = pq.read_metadata(path)
         leaves = [metadata.schema.column(index) for index in range(metadata.num_columns)]
-        if any(max(leaf.max_repetition_level, leaf.path.count(".") // 2) >= MAX_NESTING for leaf in leaves):
+        if any(leaf.max_definition_level - leaf.max_repetition_level > MAX_NESTING for leaf in leaves):
             raise too_deep(str(path))
         groups = [metadata.row_group(index) for index in range(metadata.num_row_groups)]
         parts = [group.column(index) for group in groups for index in range(group.num_columns)]
-        check_expansion(str(path), size, sum(max(part.total_uncompressed_size, part.num_values) for part in parts))
+        check_expansion(str(path), size, sum(max(part.total_uncompressed_size, 4 * part.num_values) for part in parts))
         # Repeated text is stored once: measure it before it is written out for every row.
-        texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY" and "." not in leaf.path]
+        texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
         with pq.ParquetFile(path, read_dictionary=texts) as file:
-            table = file.read()
+            table = pa.concat_tables([file.read_row_group(index) for index in range(len(groups))] or [file.read()])
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if "too deeply nested" in str(error):
             raise too_deep(str(path)) from None
@@ -41,12 +42,14 @@ def read_parquet(path: Path) -> Grid:
 
 
 def _text_bytes(array: pa.Array) -> int:
-    if not pa.types.is_dictionary(array.type):
-        return 0
-    try:
-        return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
-    except pa.ArrowNotImplementedError:
-        return 0
+    if isinstance(array, pa.StructArray):
+        return sum(map(_text_bytes, array.flatten()))
+    if pa.types.is_nested(array.type):
+        return _text_bytes(array.values)
+    if isinstance(array, pa.DictionaryArray):
+        with suppress(pa.ArrowNotImplementedError):
+            return int(pc.sum(pc.binary_length(array.dictionary).take(array.indices)).as_py() or 0)
+    return 0
 
 
 def from_arrow(table: pa.Table) -> Grid:

@@ -7,6 +7,7 @@ import io
 import re
 from collections.abc import Collection, Iterator
 from contextlib import suppress
+from dataclasses import replace
 from itertools import islice
 
 import numpy as np
@@ -30,7 +31,8 @@ def read_delimited(data: bytes, name: str, keys: Collection[str]) -> Grid:
         if separator != "\t":
             raise
     # Many programs write TSV with no quoting, and then a cell may begin with a quotation mark.
-    return _read(data, name, keys, separator, quoted=False)
+    grid = _read(data, name, keys, separator, quoted=False)
+    return replace(grid, notes=(*grid.notes, "Took quotation marks as text, since they do not enclose whole cells."))
 
 
 class _QuoteError(InputError):
@@ -44,19 +46,19 @@ def _records(data: bytes, separator: str, *, quoted: bool = True, strict: bool =
 
 
 def _first_rows(data: bytes, separator: str, *, quoted: bool = True) -> list[list[str]]:
+    start = data[: 2**17].decode(errors="ignore").encode()
     rows: list[list[str]] = []
     with suppress(csv.Error):
-        rows.extend(islice(_records(data, separator, quoted=quoted, strict=False), HEADER_SEARCH_ROWS))
+        rows.extend(islice(_records(start, separator, quoted=quoted, strict=False), HEADER_SEARCH_ROWS))
     return rows or [[]]
 
 
 def _find_separator(data: bytes, keys: Collection[str]) -> str:
     if declared := re.match(rb'"?sep=([,;|\t:])"?[\r\n]', data):
         return declared[1].decode()
-    start = data[: 2**17].decode(errors="ignore").encode()
 
     def fit(separator: str) -> tuple[int, bool, int]:
-        rows = _first_rows(start, separator)
+        rows = _first_rows(data, separator)
         at = find_header(rows, keys)
         is_even = len(rows[at]) > 1 and all(len(row) == len(rows[at]) for row in rows[at : at + 3] if row)
         return count_known(rows[at], keys), is_even, len(rows[at])
@@ -65,7 +67,7 @@ def _find_separator(data: bytes, keys: Collection[str]) -> str:
 
 
 def _read(data: bytes, name: str, keys: Collection[str], separator: str, *, quoted: bool) -> Grid:
-    first = _first_rows(data[: 2**17].decode(errors="ignore").encode(), separator, quoted=quoted)
+    first = _first_rows(data, separator, quoted=quoted)
     at = find_header(first, keys)
     headers = first[at]
     width = len(headers)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import difflib
 import logging
 import re
 from collections.abc import Collection, Mapping
@@ -41,6 +42,10 @@ def read_table(source: Tabular, *, known: Collection[str], columns: Mapping[str,
     headers. Whatever is skipped is counted in the table's notes.
     """
     columns = columns or {}
+    for ours in columns:
+        is_other = key(ours) not in map(key, known) and not ours[-1:].isdigit()
+        if is_other and (close := difflib.get_close_matches(ours, known, n=1, cutoff=0.8)):
+            raise InputError(f"--column {ours}={columns[ours]}: {ours!r} is not one of our columns. Use {close[0]}.")
     name, grid = read_grid(source, [*known, *columns, *columns.values()])
     return to_table(name, grid, known, columns)
 
@@ -62,9 +67,11 @@ def read_grid(source: Tabular, known: Collection[str]) -> tuple[str, Grid]:
 
 
 def _read_file(path: Path, keys: Collection[str]) -> Grid:
-    if path.is_dir():
-        raise InputError(f"{path} is a folder. Give a {_FORMATS} file.")
     try:
+        if path.exists() and not path.is_file():
+            raise InputError(
+                f"{path} is {'a folder' if path.is_dir() else 'not a plain file'}. Give a {_FORMATS} file."
+            )
         with path.open("rb") as file:
             start = file.read(8)
         if start.startswith(b"PAR1"):

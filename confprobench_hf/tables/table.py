@@ -16,14 +16,15 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from confprobench_hf.errors import InputError
-from confprobench_hf.tables import words
-from confprobench_hf.tables.cells import NO_VALUE, any_to_text, is_empty, shown, to_list, to_number, to_text, to_word
+from confprobench_hf.tables import extras, words
+from confprobench_hf.tables.cells import any_to_text, is_empty, shown, to_list, to_number, to_text, to_word
 from confprobench_hf.tables.grid import Column, as_column, key, take
 
 logger = logging.getLogger(__name__)
 
 _ROUNDING = 1e-6
-_PLAIN_NUMBER = re.compile(r"-?(0|[1-9]\d{0,14})([.,]\d+)?(e[-+]\d+)?", re.ASCII)
+_GROUPS = ("group", "subject", "difficulty", "family")
+"""Columns in which `Maths` and `maths` would split one group in two."""
 
 
 def cells_of(column: Column) -> list[Any]:
@@ -120,7 +121,7 @@ class Table:
 
     def text(self, column: str, required: bool = False) -> np.ndarray:
         """Text or None. An id keeps its leading zeros, and a whole number has no `.0`."""
-        values = self.read(column, to_text)
+        values = self._respell(self.read(column, to_text), column)
         if required:
             self._refuse_empty(pd.isna(values), column)
         return values
@@ -218,12 +219,17 @@ class Table:
         """Any column as one type, the same in every format: booleans, whole numbers, floats, or else text."""
         self.require(column)
         cells = self.data[column]
-        if isinstance(cells, list) or not pa.types.is_floating(cells.type):
-            codes, distinct = pd.factorize(self.read(column, any_to_text))
-            typed = _one_type(list(distinct))
-            series = pd.Series(typed.take(codes, allow_fill=True))
-            return series.astype(object).where(codes >= 0, None) if typed.dtype == object else _narrow(series)
-        return _narrow(pd.Series(self.numbers(column)))
+        if not isinstance(cells, list) and pa.types.is_floating(cells.type):
+            return extras.from_numbers(self.numbers(column))
+        return extras.from_texts(self._respell(self.read(column, any_to_text), column))
+
+    def _respell(self, texts: np.ndarray, column: str) -> np.ndarray:
+        if column not in _GROUPS:
+            return texts
+        merged, changes = extras.one_spelling(texts)
+        for rare, usual in changes.items():
+            logger.warning("%s: Took the %s %r as %r.", self.name, column, rare, usual)
+        return merged
 
     def _cell(self, row: int, column: str) -> Any:
         return cells_of(take(self.data[column], np.array([row])))[0]
@@ -257,22 +263,3 @@ def _cast_to_numbers(cells: Column) -> np.ndarray | None:
     with suppress(pa.ArrowException):
         return np.array(cells.cast(pa.float64()), dtype=float)
     return None
-
-
-def _one_type(texts: list[str]) -> pd.api.extensions.ExtensionArray:
-    """Read distinct texts as numbers or booleans only if no two of them would become one."""
-    stated = [text.casefold() for text in texts if text.casefold() not in NO_VALUE]
-    if stated and all(word in ("true", "false") for word in stated):
-        return pd.array([words.to_flag(text) for text in texts], dtype="boolean")
-    if stated and all(map(_PLAIN_NUMBER.fullmatch, stated)):
-        with_comma = [word for word in stated if "," in word]
-        may_be_thousands = with_comma and all(re.fullmatch(r"-?[1-9]\d{0,2},\d{3}", word) for word in with_comma)
-        if not may_be_thousands and len(set(map(to_number, stated))) == len(stated):
-            return pd.array(np.array([to_number(text) for text in texts]), dtype="float64")
-    return pd.array(texts, dtype=object)
-
-
-def _narrow(series: pd.Series) -> pd.Series:
-    if series.dtype == float and ((present := series.dropna()) % 1 == 0).all() and (present.abs() < 2**53).all():
-        return series.astype("Int64")
-    return series

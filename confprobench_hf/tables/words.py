@@ -48,7 +48,7 @@ _ERROR_TYPES = {key(name): name for name in ERROR_TYPES} | _spellings(
 
 def label_mark(cell: Any) -> str:
     """Which mark a label is; its meaning depends on the column's convention."""
-    word = re.sub(r"(?<=\d)[.,]0*(e\+?0+)?$|(?<=[a-z])\.$", "", to_word(cell))
+    word = re.sub(r"(?<=\d)([.,]0*)?(e\+?0+)?$|(?<=[a-z])\.$", "", to_word(cell))
     if word in NO_VALUE:
         return "unscored"
     if word not in _MARKS:

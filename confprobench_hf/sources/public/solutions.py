@@ -41,8 +41,8 @@ def _prmbench(row: Row) -> Row:
         # The numbering is off, so the steps that are in range cannot be trusted either.
         raise LeftOut("whose error_steps point past their steps")
     labels = [int(step not in wrong) for step in range(len(steps))]
-    # A question is altered for some kinds of error, yet stays the same problem.
-    question = to_text(row.get("original_question")) or to_text(row["modified_question"]) or ""
+    # Its other two copies of the question are reworded from one kind of error to the next.
+    question = to_text(row.get("question")) or to_text(row["idx"]) or ""
     return {
         "id": f"{kind}-{to_text(row['idx'])}",
         "problem_id": hashlib.sha256(question.encode()).hexdigest()[:12],
