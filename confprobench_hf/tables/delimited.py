@@ -41,8 +41,8 @@ class _QuoteError(InputError):
 
 def _records(data: bytes, separator: str, *, quoted: bool = True, strict: bool = True) -> Iterator[list[str]]:
     lines = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8", newline="")
-    quoting = csv.QUOTE_MINIMAL if quoted else csv.QUOTE_NONE
-    return csv.reader(lines, delimiter=separator, quoting=quoting, skipinitialspace=True, strict=strict)
+    quote = '"' if quoted else None
+    return csv.reader(lines, delimiter=separator, quotechar=quote, skipinitialspace=True, strict=strict)
 
 
 def _first_rows(data: bytes, separator: str, *, quoted: bool = True) -> list[list[str]]:

@@ -48,7 +48,7 @@ def read_json(data: bytes, name: str, keys: Collection[str]) -> Grid:
 def _read_flat_lines(data: bytes) -> Grid | None:
     """Let Arrow read one flat object a line, unless it would turn text into dates or round a long number."""
     count = data.rstrip().count(b"\n") + 1
-    if b"[" in data or data.count(b"{") != count:
+    if b"[" in data or data.count(b"{") != count or data.count(b"\n{") != count - 1:
         return None
     try:
         table = pyarrow.json.read_json(io.BytesIO(data))

@@ -165,7 +165,7 @@ class Table:
         empty = pd.isna(values)
         if default is None:
             self._refuse_empty(empty, column)
-        return np.where(empty, default, values).astype(bool)
+        return np.where(empty, bool(default), values).astype(bool)
 
     def labels(self, column: str, convention: str | None = None) -> np.ndarray:
         """1 for right, 0 for wrong and NaN for unscored."""

@@ -138,19 +138,19 @@ def test_embedded_images_in_parquet(read, folder):
     assert load(folder / "p.parquet").version == read(FIRST, SECOND).version
 
 
+def test_a_frame_with_pillow_images(read):
+    opened = [Image.new("RGB", (4, 4), colour) for colour in ("red", "blue")]
+    assert load(pd.DataFrame([FIRST | {"images": opened}, SECOND])).version == read(FIRST, SECOND).version
+
+
 def test_a_dataset_with_images_and_class_labels(read, folder):
     import datasets
 
-    rows = [
-        SECOND | {"labels": [0]},
-        FIRST | {"labels": [0, 1, -1], "images": [Image.new("RGB", (4, 4), "red"), str(folder / "img/blue, 2.jpg")]},
-    ]
-    features = datasets.Dataset.from_list([FIRST]).features
-    features["images"] = datasets.List(datasets.Image())
-    features["labels"] = datasets.List(datasets.ClassLabel(names=["correct", "incorrect"]))
-    dataset = datasets.Dataset.from_list([features.encode_example(row) for row in rows], features=features).select(
-        [1, 0]
-    )
+    cells = [{"bytes": RED, "path": None}, {"bytes": None, "path": str(folder / "img/blue, 2.jpg")}]
+    dataset = datasets.Dataset.from_list([SECOND | {"labels": [0]}, FIRST | {"labels": [0, 1, -1], "images": cells}])
+    dataset = dataset.cast_column("images", datasets.List(datasets.Image()))
+    dataset = dataset.cast_column("labels", datasets.List(datasets.ClassLabel(names=["correct", "incorrect"])))
+    dataset = dataset.select([1, 0])
     assert load(dataset).version == read(FIRST, SECOND).version
     with pytest.raises(InputError, match="splits test"):
         load(datasets.DatasetDict(test=dataset))
