@@ -58,8 +58,8 @@ class Manifest:
     def configs(self) -> tuple[str, ...]:
         return tuple(config for config in CONFIGS if config in self.parts)
 
-    def write(self, folder: Path) -> None:
-        files.write_json(folder / MANIFEST, {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)})
+    def as_json(self) -> dict[str, Any]:
+        return {"format": FORMAT, "format_version": FORMAT_VERSION, **asdict(self)}
 
     @classmethod
     def read(cls, folder: Path) -> Manifest:

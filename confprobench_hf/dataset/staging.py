@@ -12,7 +12,7 @@ from filelock import FileLock, Timeout
 from confprobench_hf.dataset.card import is_unedited, render_card
 from confprobench_hf.dataset.manifest import CARD, DATA_FILE, MANIFEST, Manifest, file_hash, is_dataset
 from confprobench_hf.errors import InputError
-from confprobench_hf.files import write_text
+from confprobench_hf.files import write_json, write_text
 
 _STAGE = ".confprobench-building"
 
@@ -58,7 +58,7 @@ def commit(stage: Path, out: Path, manifest: Manifest) -> None:
     A file's name holds its hash, so no new file replaces a different old one.
     """
     write_text(stage / CARD, render_card(manifest))
-    manifest.write(stage)
+    write_json(stage / MANIFEST, manifest.as_json())
     (out / "data").mkdir(exist_ok=True)
     for name, part in manifest.parts.items():
         (stage / f"{name}.parquet").replace(out / part.file)

@@ -1,0 +1,87 @@
+import json
+import subprocess
+import sys
+
+import datasets
+import pytest
+
+from confprobench_hf import api, hub
+from confprobench_hf.errors import InputError
+from tests.support.hub_server import HubServer
+from tests.support.made_up import made_up, write_made_up
+
+ELSEWHERE = """
+import json, datasets, evaluate
+row = datasets.load_dataset("confprobench", "synonym", split="test")[1]
+try:
+    datasets.load_dataset("confprobench", "syntactic")
+    stale = True
+except ValueError:
+    stale = False
+print(json.dumps({
+    "question": row["question"],
+    "size": row["images"][0].size,
+    "stale": stale,
+    "classes": [type(evaluate.load(name)).__name__.lower() for name in ("crs", "css", "ccs", "rsg")],
+    "crs": evaluate.load("crs").compute(predictions=[0.2, 0.9], references=[0.2, 0.9])["crs"],
+}))
+"""
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """Caches under `tmp_path`, for this process."""
+    import evaluate.loading
+
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "home" / "datasets"))
+    monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
+    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "home" / "modules")
+    monkeypatch.setattr(evaluate.config, "HF_METRICS_CACHE", tmp_path / "home" / "metrics")
+    monkeypatch.setattr(sys, "path", list(sys.path))
+    for name in [name for name in sys.modules if name.startswith("evaluate_modules")]:
+        monkeypatch.delitem(sys.modules, name)
+    return tmp_path / "home"
+
+
+def test_the_bare_names_load_in_a_new_process_and_follow_a_rebuild(home, tmp_path, cli):
+    write_made_up("any-name")
+    code, out, _ = cli("install", "any-name")
+    assert code == 0
+    assert 'load_dataset("confprobench", "syntactic")' in out
+
+    # The new rows have no wrong step, so no `syntactic` config.
+    hub.refresh(write_made_up("any-name", problems=made_up(5, "pears").problems[::2]))
+    # Loading some other folder of the same name must not displace the installed one.
+    write_made_up("other/confprobench", word="lemons")
+    datasets.load_dataset("other/confprobench", "synonym", cache_dir=str(home / "datasets"))
+
+    (tmp_path / "elsewhere").mkdir()
+    with HubServer() as server:
+        done = subprocess.run(
+            [sys.executable, "-c", ELSEWHERE], env=server.environ(home), cwd="elsewhere", capture_output=True, text=True
+        )
+    assert done.returncode == 0, done.stderr
+    assert json.loads(done.stdout) == {
+        "question": "The count of pears in a basket is 2. Two more are added. How many are there?",
+        "size": [48, 32],
+        "stale": False,
+        "classes": ["crs", "css", "ccs", "rsg"],
+        "crs": 1.0,
+    }
+
+
+def test_without_a_folder_only_the_metrics_are_installed(home, cli):
+    code, out, err = cli("install", "--json")
+    assert (code, json.loads(out)) == (0, {"metrics": ["crs", "css", "ccs", "rsg"], "dataset": None})
+    assert "only the metrics" in err
+    with pytest.raises(InputError, match="missing is not a dataset folder"):
+        api.install("missing")
+
+
+def test_our_loader_ignores_a_script_of_the_same_name(home, tmp_path):
+    (tmp_path / "crs").mkdir()
+    (tmp_path / "crs" / "crs.py").write_text("raise SystemExit('the wrong script')")
+    assert hub.load_metric("crs").compute(predictions=[0.5], references=[0.5])["crs"] == 1
+    with pytest.raises(InputError, match="crs, css, ccs, rsg"):
+        hub.load_metric("bleu")
