@@ -16,7 +16,6 @@ from confprobench_hf.analysis.views import (
     perturbed_pairs,
     robustness_views,
 )
-from confprobench_hf.conformal.logprobs import clean
 from confprobench_hf.schema import ORIGINAL
 from confprobench_hf.scoring.agreement import pearson
 from confprobench_hf.scoring.arrays import Flags, Floats, rounded
@@ -29,14 +28,23 @@ _NO_RATINGS = "no original row has both a judgment and a human rating"
 _NO_CONFIDENCE = "no original row has a human rating and a judgment with a confidence"
 
 
+def likeliest(logprobs: Floats) -> tuple[Floats, Floats]:
+    """Each row's likeliest score and its probability; NaN for a row with no log-probabilities."""
+    # The conformal package takes a second to load, which the other tasks should not wait for.
+    from confprobench_hf.conformal.logprobs import clean
+
+    cleaned = clean(logprobs)
+    values = np.where(cleaned.absent[:, None], np.nan, cleaned.values)
+    return np.where(cleaned.absent, np.nan, values.argmax(axis=1) + 1), np.exp(values.max(axis=1))
+
+
 def _confidences(frame: pd.DataFrame) -> Floats:
     """The stated confidences if there are any, else the top label's probability. The two are never mixed."""
     stated = numbers(frame, "confidence")
     columns = [column for column in frame.columns if re.fullmatch(r"logprob_\d+", str(column))]
     if not columns or not np.isnan(stated).all():
         return stated
-    cleaned = clean(np.column_stack([numbers(frame, column) for column in columns]))
-    return np.where(cleaned.absent, np.nan, np.exp(cleaned.values.max(axis=1)))
+    return likeliest(np.column_stack([numbers(frame, column) for column in columns]))[1]
 
 
 def _exact(prediction: Floats, human: Floats) -> Flags:

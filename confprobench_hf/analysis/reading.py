@@ -138,7 +138,7 @@ def _check(table: Table, frame: pd.DataFrame, task: str) -> list[str]:
         return []
     return [
         f"The {analysis.truth} of a perturbed row differs from its original's, first at "
-        f"{table.where(int(differs.argmax()))} ({differs.sum():,} in all). The original's is used; check that the rows line up."
+        f"{table.where(int(differs.argmax()))} ({differs.sum():,} in all). Check that the rows line up."
     ]
 
 

@@ -165,7 +165,7 @@ def _by_family(frame: pd.DataFrame, views: list[View], draws: int, seed: int) ->
 def _conformal(judged: Judged) -> dict[str, Any]:
     if not texts(judged.predictions, "score").notna().any():
         return {"conformal": None, "conformal_reason": "no row has a human rating"}
-    # It loads scikit-learn, which the other tasks should not wait for.
+    # Imported here, so that the other tasks do not wait for it.
     from confprobench_hf.analysis.intervals import analyse_run
 
     try:

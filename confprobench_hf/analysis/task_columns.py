@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 
 from confprobench_hf.analysis.pairwise import CLASSES, PROBABILITIES, top_class
-from confprobench_hf.conformal.logprobs import clean
+from confprobench_hf.analysis.ratings import likeliest
 from confprobench_hf.errors import InputError
 from confprobench_hf.scoring.arrays import Flags, Floats, restore_decimals
 from confprobench_hf.tables import Table, p_correct
@@ -77,8 +77,7 @@ def _score(table: Table, conventions: Conventions) -> Read:
         table.require("prediction")
         prediction = _finite(table, "prediction")
     else:
-        cleaned = clean(np.column_stack(list(logprobs.values())))
-        prediction = np.where(cleaned.absent, np.nan, cleaned.values.argmax(axis=1) + 1)
+        prediction, _ = likeliest(np.column_stack(list(logprobs.values())))
     human = _finite(table, "score")
     if names and (outside := (human < 1) | (human > len(names))).any():
         table.refuse(int(outside.argmax()), "score", f"the rating is not on the scale 1..{len(names)}. Correct it.")

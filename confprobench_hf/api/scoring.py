@@ -11,6 +11,7 @@ import pandas as pd
 
 from confprobench_hf.analysis import analyse
 from confprobench_hf.analysis.reading import read_predictions
+from confprobench_hf.errors import InputError
 from confprobench_hf.files import write_json
 from confprobench_hf.scoring.bootstrap import DRAWS
 from confprobench_hf.store import Judged, RunFolder
@@ -46,6 +47,9 @@ def score(
         seed: the seed of the resamples.
     """
     group_by = [group_by] if isinstance(group_by, str) else group_by
+    for_tables = {"column": columns, "labels": labels, "probabilities": probabilities, "confidence-of": confidence_of}
+    if is_folder(source) and (flag := next((flag for flag, value in for_tables.items() if value), None)):
+        raise InputError(f"--{flag} says how to read a table, and {source} is a run. Leave it out.")
     judged = load(
         source,
         task=task,

@@ -15,6 +15,7 @@ from confprobench_hf.scoring.statistic import Figure, Split, Statistic, Sum
 
 LEVEL = 0.95
 DRAWS = 1_000
+MAX_UNITS = 5_000
 _DRAW_LIMITS = (100, 100_000)
 _BLOCK = 512
 _TAIL = (1 - LEVEL) / 2
@@ -55,7 +56,7 @@ def tally(problems: Codes, statistics: Sequence[Statistic]) -> Tally:
 
 
 def _weights(count: int, draws: int, seed: int) -> Iterator[tuple[int, Floats]]:
-    """Multinomial weights (problems by draws) in blocks of problems, so that memory does not grow with the data."""
+    """Multinomial weights (units by draws), in blocks of units that are small enough for the processor's cache."""
     generator = np.random.default_rng(seed)
     left = np.full(draws, count)
     for start in range(0, count, _BLOCK):
@@ -67,16 +68,32 @@ def _weights(count: int, draws: int, seed: int) -> Iterator[tuple[int, Floats]]:
         yield start, np.bincount(cells, minlength=size * draws).reshape(size, draws).astype(np.float64)
 
 
+def _units(count: int, seed: int) -> Codes:
+    """The unit of resampling of each problem: itself or, in large data, a random bundle of problems.
+
+    Bundles are as independent as problems are. With this many, they add less error than the finite draws do.
+    """
+    return np.arange(count) if count <= MAX_UNITS else np.random.default_rng([seed, 1]).permutation(count) % MAX_UNITS
+
+
+def _by_unit(sums: Floats, units: Codes) -> tuple[Codes, Floats]:
+    if np.all(units[1:] > units[:-1]):
+        return units, sums
+    used, position = np.unique(units, return_inverse=True)
+    return used, np.array([np.bincount(position, term) for term in sums])
+
+
 def resample(tallies: Sequence[Tally], draws: int = 0, seed: int = 0) -> list[dict[str, Figure]]:
     """The figures of each tally. All see the same resamples, so their differences are paired."""
-    present = np.unique(np.concatenate([each.problems for each in tallies]))
-    positions = [np.searchsorted(present, each.problems) for each in tallies]
+    present = np.flatnonzero(np.bincount(np.concatenate([each.problems for each in tallies])))
+    units = _units(present.size, seed)
+    parts = [_by_unit(each.sums, units[np.searchsorted(present, each.problems)]) for each in tallies]
     totals = [np.zeros((len(each.sums), draws)) for each in tallies]
-    for start, weights in _weights(present.size if draws else 0, draws, seed):
-        for each, position, total in zip(tallies, positions, totals, strict=True):
+    for start, weights in _weights(min(present.size, MAX_UNITS), draws, seed):
+        for (position, sums), total in zip(parts, totals, strict=True):
             first, last = np.searchsorted(position, (start, start + len(weights)))
             held = weights if last - first == len(weights) else weights[position[first:last] - start]
-            total += each.sums[:, first:last] @ held
+            total += sums[:, first:last] @ held
     return [_figures(each, total) for each, total in zip(tallies, totals, strict=True)]
 
 

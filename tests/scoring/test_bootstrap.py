@@ -17,7 +17,7 @@ def average(values):
     return mean("x", values, "", UNBOUNDED)
 
 
-@pytest.mark.parametrize("count", [12, 1300])
+@pytest.mark.parametrize("count", [12, 1300, 23_000])
 def test_the_interval_of_a_mean_is_close_to_students(count):
     values = np.random.default_rng(0).normal(size=count)
     expected = stats.ttest_1samp(values, 0).confidence_interval()
@@ -30,6 +30,13 @@ def test_every_resample_has_as_many_problems_as_the_data_across_blocks():
     samples = figure(np.arange(1300), average(first)).samples * 1300
     assert samples == pytest.approx(np.round(samples))
     assert samples[1:].var() == pytest.approx(512 * (1 - 512 / 1300), rel=0.1)
+
+
+def test_a_small_group_inside_bundled_problems_keeps_its_spread():
+    values = np.random.default_rng(0).normal(size=23_000)
+    group = np.arange(0, 23_000, 100)
+    _, part = resample([tally(np.arange(23_000), [average(values)]), tally(group, [average(values[group])])], 2000)
+    assert part["x"].samples[1:].std() == pytest.approx(stats.sem(values[group]), rel=0.06)
 
 
 def test_copies_of_a_problems_steps_do_not_narrow_the_interval():
