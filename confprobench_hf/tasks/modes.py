@@ -134,14 +134,15 @@ class Logprob(Mode):
     def _written(self, marker: str, reply: Reply, problem: Problem) -> Statement:
         """The label after the last marker, where the back end read the probabilities. It must be the judge's own."""
         text = visible(reply.text or "")
-        pattern = re.compile(marker + r"\s*(?P<label>\w+(?:[.,]\d+)?)")
+        pattern = re.compile(marker + r"\s*(?P<label>\w+(?:[.,/]\d+)*)")
         matches = list(pattern.finditer(text))
         if reply.cut_off or not matches:
             return Statement(reason="cut_off" if reply.cut_off else "no_verdict")
         own = own_matches(matches, _material(problem))
         if not own or own[-1] is not matches[-1]:
             return Statement(reason="quoted_verdict")
-        label = {label.lower(): label for label in self._kind.labels}.get(own[-1]["label"].lower())
+        written = own[-1]["label"].removesuffix(f"/{self._kind.labels[-1]}")
+        label = {label.lower(): label for label in self._kind.labels}.get(written.lower())
         return Statement(label) if label else Statement(reason="unknown_label")
 
 

@@ -6,6 +6,7 @@ without a worked example, which a judge would copy.
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 
 from confprobench_hf.errors import InputError
@@ -102,7 +103,9 @@ def choose_template(settings: TaskSettings) -> Template:
     if settings.task == "steps" and settings.confidence == "logprob":
         required.append("step")
     template = Template.parse(text)
-    if template.text == template.user == text and not placeholders(text) & {*required, "images"}:
+    if template.user == text and not placeholders(text) & {*required, "images"}:
+        if doubled := re.search(rf"\{{\{{\s*({'|'.join(required)})\s*\}}\}}", text):
+            raise InputError(f"The --prompt file has {doubled[0]}. Write it with single braces: {{{doubled[1]}}}.")
         template = built_in.template(text)
     allowed = dict.fromkeys([*_SHARED_FIELDS, *required, *_OTHER_FIELDS[settings.task]])
     template.check(allowed, [*required, "rubric"] if settings.rubric else required)

@@ -15,7 +15,7 @@ Fields = Mapping[str, str | None]
 IMAGES = "{images}"
 STEP = "{step}"
 _PLACEHOLDER = re.compile(r"\{\{(?P<literal>\w+)\}\}|\{(?P<name>\w+)\}")
-_SECTIONS = re.compile(r"(?:\[system\][ \t]*\n(?P<system>.*?)\n?)?^\[user\][ \t]*\n(?P<user>.*)", re.S | re.M)
+_HEADING = re.compile(r"^\[(system|user)\][ \t]*$", re.M)
 _STANDALONE = re.compile(r"(?<![\w{}^])\{([A-Za-z]\w+)\}")
 
 
@@ -29,11 +29,14 @@ class Template:
     @classmethod
     def parse(cls, text: str) -> Template:
         """Read a user turn, or `[system]` and `[user]` sections."""
-        if sections := _SECTIONS.fullmatch(text):
-            return cls(sections["user"].strip(), (sections["system"] or "").strip() or None)
-        if re.search(r"^\[(?:system|user)\][ \t]*$", text, re.M):
-            raise InputError("The --prompt file must start with its [system] section, followed by a [user] section.")
-        return cls(text)
+        match _HEADING.split(text):
+            case [user]:
+                return cls(user)
+            case ["", "user", user]:
+                return cls(user.strip())
+            case ["", "system", system, "user", user]:
+                return cls(user.strip(), system.strip() or None)
+        raise InputError("The --prompt file must start with its [system] section, followed by one [user] section.")
 
     @property
     def text(self) -> str:

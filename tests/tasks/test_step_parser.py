@@ -51,7 +51,8 @@ def reasons(text, size=2, material=""):
         "Step 1: (1, 0.9, None)\nStep 2: (0, 0.25, 'visual_interpretation')",
         "| Step | Label | Probability | Error type |\n|---|:-:|---|---|\n| 1 | **correct** | 0,9 | - |\n"
         "| 2 | incorrect | 0,25 | visual_interpretation |\nDone.",
-        "| # | Confidence (%) | Verdict | Error |\n|-|-|-|-|\n| 1 | 90 | right | |\n| 2 | 25 | wrong | visual interpretation |",
+        "| # | Confidence (%) | Verdict | Error |\n|-|-|-|-|\n| 1 | 90 | right | |\n"
+        "| 2 | 25 | wrong | visual interpretation |",
         "1 | correct | 0.9 | none\n2 | incorrect | 0.25 | visual_interpretation",
         "step\tlabel\tp\terror\n1\tcorrect\t0.9\tnone\n2\tincorrect\t0.25\tvisual_interpretation",
     ],

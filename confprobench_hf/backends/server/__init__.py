@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import json
-import math
 from typing import Any
 
 from confprobench_hf.backends.base import Backend, BackendSettings
@@ -41,12 +40,6 @@ def load(settings: BackendSettings) -> Backend:
 
 
 def _check(settings: BackendSettings, endpoint: Endpoint) -> None:
-    rate = settings.requests_per_minute
-    for flag, value in (("--workers", settings.workers), ("--timeout", settings.timeout), ("--rate-limit", rate)):
-        if value is not None and not 0 < value < math.inf:
-            raise InputError(f"{flag} is {value}. Give a number above 0.")
-    if settings.retries < 0:
-        raise InputError(f"--retries is {settings.retries}. Give 0 or more.")
     for name in settings.extra_body:
         if name in _RESERVED:
             raise InputError(f"--extra-body may not set {name!r}. That is set by {_RESERVED[name]}.")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import base64
 import io
 from collections.abc import Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from typing import Any
 
@@ -37,17 +38,21 @@ class Dialect:
 def data_url(picture: Picture, max_size: int | None) -> str:
     """The file itself where every decoder would see the same pixels, and a PNG of what we see otherwise."""
     data = picture.read()
-    image = images.decode(data)
-    small = images.shrink(image, max_size)
-    with Image.open(io.BytesIO(data)) as file:
-        is_plain = (
+    media_type = images.media_type(data)
+    if not _is_plain(data, max_size):
+        data, media_type = images.encode(images.shrink(images.decode(data), max_size)), "image/png"
+    return f"data:{media_type};base64,{base64.b64encode(data).decode()}"
+
+
+def _is_plain(data: bytes, max_size: int | None) -> bool:
+    with suppress(OSError, ValueError, SyntaxError), Image.open(io.BytesIO(data)) as file:
+        return (
             file.mode in _PLAIN_MODES.get(str(file.format), ())
+            and (max_size is None or max(file.size) <= max_size)
             and not file.has_transparency_data
             and file.getexif().get(_ORIENTATION, 1) == 1
         )
-    if small.size != image.size or not is_plain:
-        data = images.encode(small)
-    return f"data:{images.media_type(data)};base64,{base64.b64encode(data).decode()}"
+    return False
 
 
 def messages(request: Request, urls: Mapping[Picture, str]) -> Messages:
