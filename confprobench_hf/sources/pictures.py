@@ -45,8 +45,8 @@ def references(cell: Any) -> list[Any]:
     if items is None and isinstance(cell, str):
         # A separator counts only after a file's extension, since names and data URLs hold commas too.
         items = re.sub(rf"({IMAGE_SUFFIX})\s*[,;|\n]", "\\1\0", cell, flags=re.IGNORECASE).split("\0")
-    elif items is None and isinstance(cell, dict) and isinstance(cell.get("bytes"), list):
-        items = [dict(zip(cell, values, strict=True)) for values in zip(*cell.values(), strict=True)]
+    elif items is None and isinstance(cell, dict) and all(isinstance(cell.get(n), list) for n in ("bytes", "path")):
+        items = [{"bytes": data, "path": path} for data, path in zip(cell["bytes"], cell["path"], strict=True)]
     return [item for item in ([cell] if items is None else items) if not _names_nothing(item)]
 
 
@@ -106,7 +106,7 @@ class PictureReader:
 
     def _find(self, name: str, *, anywhere: bool) -> Callable[[], bytes]:
         relative = name.replace("\\", "/")
-        if len(name) > 4096 or re.search(r"[\x00-\x1f]", name):
+        if len(name) > 4096 or re.search(r"[\x00-\x1f\ud800-\udfff]", name):
             raise InputError(f"{shown(name)} is not the path of an image. In JSON, write each backslash as \\\\.")
         forms = dict.fromkeys(
             [relative, unicodedata.normalize("NFC", relative), unicodedata.normalize("NFD", relative)]

@@ -33,6 +33,7 @@ def read_parquet(path: Path) -> Grid:
         texts = [leaf.path for leaf in leaves if leaf.physical_type == "BYTE_ARRAY"]
         with pq.ParquetFile(path, read_dictionary=texts) as file:
             table = pa.concat_tables([file.read_row_group(index) for index in range(len(groups))] or [file.read()])
+        table.validate(full=True)
     except (pa.ArrowException, OSError, UnicodeError) as error:
         if "too deeply nested" in str(error):
             raise too_deep(str(path)) from None

@@ -29,6 +29,7 @@ logger = logging.getLogger(__name__)
 Tabular: TypeAlias = "str | Path | pd.DataFrame | pa.Table"
 
 _UNNAMED = re.compile(r"|Unnamed: \d+(\.\d+)?|__index_level_\d+__")
+_UNIT = re.compile(r"[-–—%]+|[(\[](?:[-–—%]|[a-z]{1,8})[)\]]")
 _TOTALS = {"total", "totals", "grandtotal", "sum", "average", "avg", "mean"}
 _KEYS = {"id", "problem_id", "group"}
 """Columns that may be read from one of our other columns without using it up."""
@@ -125,7 +126,10 @@ def _without_filler_rows(grid: Grid) -> Grid:
         notes += (f"Skipped {counted(inside, 'empty row')}.",)
     if repeated.any():
         notes += (f"Skipped {counted(int(repeated.sum()), 'repeat')} of the header.",)
-    if len(kept) > 2 and _is_totals(grid, kept[-1:]):
+    if len(kept) > 1 and all(map(_UNIT.fullmatch, _filled(grid, kept[:1]))):
+        notes += (f"Skipped 1 row of units (row {grid.rows[kept[0]]}).",)
+        kept = kept[1:]
+    if len(kept) > 2 and _is_totals(_filled(grid, kept[-1:])):
         notes += (f"Skipped 1 row of totals (row {grid.rows[kept[-1]]}).",)
         kept = kept[:-1]
     if len(kept) == len(grid.rows):
@@ -133,10 +137,12 @@ def _without_filler_rows(grid: Grid) -> Grid:
     return Grid(grid.headers, [take(column, kept) for column in grid.columns], grid.rows[kept], notes)
 
 
-def _is_totals(grid: Grid, row: np.ndarray) -> bool:
-    filled = [cell for column in grid.columns if not is_empty(cell := cells_of(take(column, row))[0])]
-    first, *rest = (str(cell).strip() for cell in filled or [""])
-    return key(first) in _TOTALS and all(re.fullmatch(r"[-+.,\deE%]+", cell) for cell in rest)
+def _filled(grid: Grid, row: np.ndarray) -> list[str]:
+    return [str(cell).strip() for column in grid.columns if not is_empty(cell := cells_of(take(column, row))[0])]
+
+
+def _is_totals(cells: list[str]) -> bool:
+    return key(cells[0]) in _TOTALS and all(re.fullmatch(r"[-+.,\deE%]+", cell) for cell in cells[1:])
 
 
 def _without_index(grid: Grid) -> Grid:

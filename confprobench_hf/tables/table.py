@@ -23,7 +23,7 @@ from confprobench_hf.tables.grid import Column, as_column, key, take
 logger = logging.getLogger(__name__)
 
 _ROUNDING = 1e-6
-_GROUPS = ("group", "subject", "difficulty", "family")
+_GROUPS = ("group", "subject", "difficulty", "family", "config")
 """Columns in which `Maths` and `maths` would split one group in two."""
 
 

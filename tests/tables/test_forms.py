@@ -92,6 +92,7 @@ FORMS = {
     "empty-rows.csv": delimited([[], ROWS[0], [""] * 6, ["  "], *ROWS[1:], [], [""] * 6]),
     "title.csv": "Results; final, really\nExported by,someone\n\n" + CSV,
     "two-row-header.csv": "Item,,,Judge,Truth,\n" + CSV,
+    "units.csv": delimited([["", "-", "", "[-]", "-", ""], *ROWS]),
     "totals.csv": CSV + "Total,1,,2.775,1,\n",
     "joined-files.csv": delimited(ROWS[:2]) + "\ufeff" + delimited(ROWS[2:]),
     "pandas-index.csv": FRAME.to_csv(),
@@ -182,6 +183,7 @@ def test_a_frame_reads_as_a_file_does(frame):
     [
         ("title.csv", "Skipped 2 rows above the header."),
         ("empty-rows.csv", "Skipped 3 empty rows."),
+        ("units.csv", "Skipped 1 row of units (row 2)."),
         ("totals.csv", "Skipped 1 row of totals (row 6)."),
         ("joined-files.csv", "Skipped 1 repeat of the header."),
         ("last-cells-left-off.csv", "Took the missing last cells of 2 rows as empty (first: row 2)."),
@@ -225,6 +227,7 @@ def test_a_place_is_the_one_that_a_user_sees(tmp_path, name, row):
         (LINES[:-20], "line 4, character .*not valid JSON"),
         (LINES + "[1]", "row 5: a row must be a JSON object"),
         (FORMS["clean.parquet"][:-9], "damaged Parquet"),
+        (FRAME.to_parquet(compression=None).replace("é".encode(), b"\xff\xff"), "damaged Parquet"),
         (FORMS["clean.xlsx"][:-99], "not a readable .xlsx"),
         (FORMS["zipped.csv.gz"][:-9], "damaged gzip"),
         (b"\xd0\xcf\x11\xe0\xa1\xb1\x1a\xe1", r"old \.xls"),

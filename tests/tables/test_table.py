@@ -107,6 +107,10 @@ def test_any_column_gets_one_type(cells, dtype, values):
     assert [None if pd.isna(value) else value for value in series] == values
 
 
+def test_a_stray_spelling_makes_no_new_config():
+    assert set(table(config=["original.", "original", "ｏｒｉｇｉｎａｌ", "original"]).text("config")) == {"original"}
+
+
 def test_a_group_has_one_spelling_but_an_id_is_left_alone(caplog):
     cells = ["MATHS", "maths", "maths", "Maths.", "C", "C++", None]
     both = table(subject=cells, id=cells)

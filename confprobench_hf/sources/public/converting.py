@@ -73,6 +73,7 @@ def _converted_rows(layout: Layout, table: Table, left_out: Counter[str]) -> Ite
         row = dict(zip(table.columns, cells, strict=True))
         try:
             ours = layout.convert(row)
+            ours["id"] = to_text(ours.get("id"))
             if is_empty(ours["question"]):
                 raise LeftOut("with no question")
         except LeftOut as reason:
@@ -87,7 +88,7 @@ def _converted_rows(layout: Layout, table: Table, left_out: Counter[str]) -> Ite
 def _make_ids_unique(rows: list[Row], layout: Layout, notes: list[str]) -> None:
     seen: Counter[str] = Counter()
     for row in rows:
-        id_ = to_text(row["id"]) or f"{layout.name}-{row[_NUMBER]}"
+        id_ = row["id"] or f"{layout.name}-{row[_NUMBER]}"
         seen[id_] += 1
         row["id"] = id_ if seen[id_] == 1 else f"{id_}#{seen[id_]}"
     if repeats := len(rows) - len(seen):

@@ -63,7 +63,7 @@ def _average_raters(rows: Iterable[Row]) -> list[Row]:
     items: dict[str, tuple[Row, list[float]]] = {}
     for row in rows:
         image = row["images"]
-        digest = hashlib.sha256(image if isinstance(image, bytes) else str(image).encode()).digest()
+        digest = hashlib.sha256(image if isinstance(image, bytes) else ascii(image).encode()).digest()
         id_ = hashlib.sha256(digest + (row["response"] or "").encode()).hexdigest()[:16]
         first = row | {"id": id_, "images": images.setdefault(digest, image)}
         items.setdefault(id_, (first, []))[1].append(row["mean_rating"])
