@@ -65,7 +65,7 @@ def run(
     api_key_env: str = BackendSettings.api_key_env,
     extra_body: str | Mapping[str, Any] | None = None,
     workers: int = BackendSettings.workers,
-    requests_per_minute: float | None = None,
+    rate_limit: float | None = None,
     timeout: float = BackendSettings.timeout,
     retries: int = BackendSettings.retries,
     columns: Mapping[str, str] | None = None,
@@ -111,7 +111,7 @@ def run(
         base_url: The address of an OpenAI-compatible server.
         api_key_env: The environment variable that holds its key.
         extra_body: More fields for each request, as a dict or as JSON.
-        workers, requests_per_minute, timeout, retries: How hard the server is driven.
+        workers, rate_limit, timeout, retries: Requests at once, requests a minute, seconds to wait, and more tries.
         columns, labels, source_revision, source_path, image_root, allow_outside, allow_urls: As in `build`.
 
     Returns:
@@ -125,7 +125,7 @@ def run(
             "batch-tokens": batch_tokens,
             "tensor-parallel": tensor_parallel,
             "workers": workers,
-            "requests-per-minute": requests_per_minute,
+            "rate-limit": rate_limit,
             "timeout": timeout,
         },
     )
@@ -145,7 +145,7 @@ def run(
         api_key_env=api_key_env,
         extra_body=_json_object(extra_body),
         workers=workers,
-        requests_per_minute=requests_per_minute,
+        requests_per_minute=rate_limit,
         timeout=timeout,
         retries=retries,
     )

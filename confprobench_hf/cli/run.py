@@ -61,7 +61,7 @@ def command(
     api_key_env: Annotated[str, _option("The variable that holds its key.", metavar="NAME")] = "OPENAI_API_KEY",
     extra_body: Annotated[str | None, _option("More fields for each request.", metavar="JSON")] = None,
     workers: Annotated[int, _option("How many requests a server has at once.")] = 8,
-    requests_per_minute: Annotated[float | None, _option("A rate limit, for each process.")] = None,
+    rate_limit: Annotated[float | None, _option("The most requests a minute, for each process.")] = None,
     timeout: Annotated[float, _option("Seconds to wait for a server's reply.")] = 300.0,
     retries: Annotated[int, _option("How often a failed request is sent again.")] = 10,
     column: options.Columns = None,

@@ -26,11 +26,11 @@ class _InFlight:
 
 
 def preflight_sample(plan: Plan, groups: Sequence[Group]) -> list[Request]:
-    """Requests to check the judge on: a cheap row, with an image if any row has one."""
+    """Pending requests to check the judge on: those of a cheap, untouched row, with an image if any row has one."""
     cheapest_first = sorted(groups, key=lambda group: (group.repeat, group.cost / len(group.ids)))
     rows = [Group((row_id,), 0, group.repeat) for group in cheapest_first for row_id in group.ids]
-    row = next((row for row in rows if plan.problems(row)[0].images), rows[0])
-    return [request for problem in plan.problems(row) for request in plan.task.requests(problem, {})]
+    rows.sort(key=lambda row: row.ids[0] in plan.replies)
+    return plan.requests(next((row for row in rows if plan.problems(row)[0].images), rows[0]))
 
 
 def judge(plan: Plan, groups: Sequence[Group], backend: Backend, ranks: Ranks) -> None:
