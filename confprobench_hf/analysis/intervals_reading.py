@@ -40,6 +40,12 @@ class ScoreColumns:
     scale: int | None = None
     renames: Mapping[str, str] = field(default_factory=dict)
 
+    @classmethod
+    def of(cls, logprobs: str | Sequence[str] | None, **others: Any) -> ScoreColumns:
+        """`logprobs` may be one text, with commas between the names."""
+        names = logprobs.split(",") if isinstance(logprobs, str) else logprobs
+        return cls(logprobs=None if names is None else [name.strip() for name in names], **others)
+
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class JudgeTable:

@@ -31,12 +31,6 @@ def open_sources(sources: Iterable[Any]) -> list[Judgments]:
     return opened
 
 
-def column_names(names: str | Sequence[str] | None) -> list[str] | None:
-    if names is None:
-        return None
-    return [name.strip() for name in (names.split(",") if isinstance(names, str) else names)]
-
-
 def conformal(
     *sources: str | Path | pd.DataFrame,
     logprobs: str | Sequence[str] | None = None,
@@ -76,14 +70,8 @@ def conformal(
         The results, as plain JSON values. docs/score-judges.md lists the keys.
     """
     predictor = ConformalPredictor(method, alpha, mondrian, group_feature, break_ties=True, seed=seed)
-    where = ScoreColumns(
-        logprobs=column_names(logprobs),
-        label=label,
-        prediction=prediction,
-        group=group,
-        id=id,
-        scale=scale,
-        renames=columns or {},
+    where = ScoreColumns.of(
+        logprobs, label=label, prediction=prediction, group=group, id=id, scale=scale, renames=columns or {}
     )
     panel = read_panel(open_sources(sources), where)
     if pd.isna(panel.ratings).all():

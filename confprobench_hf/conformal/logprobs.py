@@ -57,7 +57,7 @@ def clean(given: np.ndarray) -> Cleaned:
         with np.errstate(divide="ignore"):
             logs = np.log(given / (100 if form == "percentages" else 1))
     unseen = ~(logs > _SENTINEL)
-    absent = unseen.all(axis=1)
+    absent = np.asarray(unseen.all(axis=1))
     logs = np.where(unseen, -np.inf, logs)
     logs[absent] = 0
     # Measuring from the top token keeps the floor from erasing a row whose labels are all unlikely.

@@ -144,7 +144,7 @@ class ConformalPredictor:
         problems: ArrayLike | None = None,
     ) -> Self:
         """Set the thresholds. Rows with the same entry in `problems` are not taken to be independent."""
-        fitted, shape = self._fitted(), METHODS[self.method].shape
+        fitted, shape = self.require_fitted(), METHODS[self.method].shape
         outputs, names = self._outputs(logprobs, groups)
         human, units = rated.checked(ratings, len(outputs), fitted.scale), _column(problems, len(outputs), "problems")
         scores = shape.scores(outputs, fitted.grid, human) + self._jitter(len(outputs), stream=1)
@@ -166,7 +166,7 @@ class ConformalPredictor:
 
     def predict(self, logprobs: ArrayLike, groups: ArrayLike | None = None) -> Intervals:
         """The raw intervals. A stratum with too few calibration rows, or none, gets the full scale."""
-        fitted, shape = self._fitted(), METHODS[self.method].shape
+        fitted, shape = self.require_fitted(), METHODS[self.method].shape
         outputs, names = self._outputs(logprobs, groups)
         allowance = _SLACK - self._jitter(len(outputs), stream=2)
 
@@ -188,9 +188,9 @@ class ConformalPredictor:
 
         Pass `groups` to learn of those that calibration never saw.
         """
-        calibrated = self._calibrated()
+        calibrated = self.require_calibrated()
         if self.mondrian == "label":
-            wanted = np.arange(1, self._fitted().scale + 1)
+            wanted = np.arange(1, self.require_fitted().scale + 1)
         elif self.mondrian and groups is None:
             wanted = calibrated.strata
         else:
@@ -205,18 +205,24 @@ class ConformalPredictor:
             if has < needs
         }
 
-    def _fitted(self) -> Fitted:
+    def unguarded(self, rows: int, groups: np.ndarray | None) -> np.ndarray:
+        """Which rows get the full scale for want of a threshold."""
+        if self.mondrian == "label":
+            return np.full(rows, len(self.shortfalls()) == self.require_fitted().scale)
+        return np.isinf(self._thresholds(self._strata(groups, rows))).all(axis=1)
+
+    def require_fitted(self) -> Fitted:
         if self.fitted is None:
             raise InputError("This predictor is not fitted. Use the one that `fit` returns.")
         return self.fitted
 
-    def _calibrated(self) -> Calibrated:
+    def require_calibrated(self) -> Calibrated:
         if self.calibrated is None:
             raise InputError("This predictor is not calibrated. Use the one that `calibrate` returns.")
         return self.calibrated
 
     def _outputs(self, logprobs: ArrayLike, groups: ArrayLike | None) -> tuple[np.ndarray, np.ndarray | None]:
-        fitted, features = self._fitted(), stack(logprobs)
+        fitted, features = self.require_fitted(), stack(logprobs)
         rows, judges, scale = features.shape
         if (judges, scale) != (fitted.judges, fitted.scale):
             raise InputError(
@@ -243,11 +249,11 @@ class ConformalPredictor:
             return np.zeros(rows, dtype=int)
         if self.mondrian == "group":
             return names
-        fitted = self._fitted()
+        fitted = self.require_fitted()
         return np.append(fitted.levels, "unseen")[positions(fitted.groups, names)]
 
     def _thresholds(self, keys: np.ndarray) -> np.ndarray:
-        calibrated = self._calibrated()
+        calibrated = self.require_calibrated()
         padded = np.pad(calibrated.thresholds, ((0, 1), (0, 0)), constant_values=math.inf)
         return padded[positions(calibrated.strata, keys)]
 

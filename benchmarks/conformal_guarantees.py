@@ -1,0 +1,102 @@
+"""Check each promise on simulated judges, where the truth is known.
+
+python -m benchmarks.conformal_guarantees [coverage] [problems] [rsg] [verdicts]
+"""
+
+from __future__ import annotations
+
+import logging
+import sys
+
+import numpy as np
+
+from benchmarks.conformal_paper import print_header, print_row
+from confprobench_hf import api
+from confprobench_hf.conformal import ConformalPredictor
+from confprobench_hf.conformal.acceptance import Promise
+from confprobench_hf.conformal.methods import METHODS
+from tests.support.score_judges import acceptance_trials, score_frame, score_judge
+
+
+def _mean(values: list[float]) -> str:
+    return f"{np.mean(values):.3f} ± {np.std(values) / np.sqrt(len(values)):.3f}"
+
+
+def coverage(trials: int = 200) -> None:
+    cases = {
+        "199 rows": (199, {}),
+        "19 rows": (19, {}),
+        "199 rows, five distinct outputs": (199, {"tied": True}),
+        "199 rows, mean of three raters": (199, {"raters": 3}),
+    }
+    print_header("Coverage at alpha .1, by calibration set", cases)
+    for method in METHODS:
+        cells = []
+        for rows, judge in cases.values():
+            rng, covered = np.random.default_rng(0), []
+            for seed in range(trials):
+                if seed % 10 == 0:
+                    fitted = ConformalPredictor(method, break_ties=True, seed=seed).fit(
+                        *score_judge(rng, rows, **judge)
+                    )
+                logprobs, ratings = score_judge(rng, 500, **judge)
+                covered.append(
+                    fitted.calibrate(*score_judge(rng, rows, **judge)).predict(logprobs).covers(ratings).mean()
+                )
+            cells.append(_mean(covered))
+        print_row(f"`{method}`", cells)
+
+
+def problems(trials: int = 2000) -> None:
+    """The worst case: the rows of a problem are copies, and the judge is worse on large problems."""
+    print_header("Coverage with 25 calibration problems", ["as problems", "as independent rows"])
+    for label, sizes in (("5 rows each", [5]), ("1 to 12 rows", [1, 1, 1, 2, 2, 4, 12])):
+        rng = np.random.default_rng(0)
+
+        def draw(count: int, rng: np.random.Generator = rng, sizes: list[int] = sizes) -> tuple[np.ndarray, ...]:
+            size = rng.choice(sizes, count)
+            owner = np.repeat(np.arange(count), size)
+            logprobs, ratings = score_judge(rng, count, noise=0.7 + size / 12)
+            return logprobs[owner], ratings[owner], owner
+
+        fitted, covered = ConformalPredictor("split").fit(*draw(200)[:2]), []
+        for _ in range(trials):
+            (logprobs, ratings, owner), (new, truth, _) = draw(25), draw(500)
+            both = (fitted.calibrate(logprobs, ratings, problems=given) for given in (owner, None))
+            covered.append([predictor.predict(new).covers(truth).mean() for predictor in both])
+        print_row(label, map(_mean, np.transpose(covered).tolist()))
+
+
+def rsg(trials: int = 150, rows: int = 1200) -> None:
+    """The truth is the mean estimate over all the samples."""
+    results = [api.conformal(score_frame(rows, seed=seed), group="task") for seed in range(trials)]
+    names = ("pearson", "width", "rsg")
+    print_header(f"Share of {trials} 95% intervals that hold the truth", names)
+    for group in (None, *results[0]["groups"]):
+        parts, cells = [result["groups"][group] if group else result for result in results], []
+        for name in names:
+            truth, ranges = np.mean([part[name] for part in parts]), [part[f"{name}_interval"] for part in parts]
+            cells.append(f"{np.mean([ends['low'] <= truth <= ends['high'] for ends in ranges]):.2f}")
+        print_row(group or "all", cells)
+
+
+def verdicts(trials: int = 1000) -> None:
+    promise = Promise(error_rate=0.1, guarantee=0.95)
+    header = ["Trials over the error rate", "Share accepted", "Over, if steps were taken as independent"]
+    print_header("Judge", header)
+    for label, count, judge in (
+        ("good, 300 problems", 300, {"skill": 3.0, "fooled": 0.02}),
+        ("good, 1,200 problems", 1200, {"skill": 3.0, "fooled": 0.02}),
+        ("middling, 1,200 problems", 1200, {"skill": 2.0, "fooled": 0.02}),
+        ("just too poor at every threshold, 300 problems", 300, {"skill": 6.0, "fooled": 0.09}),
+    ):
+        errors, shares = acceptance_trials(trials, count, promise, **judge)
+        naive, _ = acceptance_trials(trials, count, promise, by_problem=False, **judge)
+        print_row(label, (f"{value.mean():.1%}" for value in (errors > 0.1, shares, naive > 0.1)))
+
+
+if __name__ == "__main__":
+    logging.getLogger("confprobench_hf").setLevel(logging.ERROR)
+    studies = {study.__name__: study for study in (coverage, problems, rsg, verdicts)}
+    for name in sys.argv[1:] or studies:
+        studies[name]()

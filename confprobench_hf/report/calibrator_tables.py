@@ -1,0 +1,76 @@
+"""What `calibrate` did, as tables and plain sentences."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from confprobench_hf.report.interval_tables import Results, number
+from confprobench_hf.report.table import Table
+
+
+def _intervals(results: Results) -> Table:
+    held_out = results["held_out"]
+    parts = [
+        ("all", held_out),
+        *held_out["groups"].items(),
+        *((f"human score {score}", part) for score, part in held_out["by_score"].items()),
+    ]
+    rows = tuple(
+        (
+            name,
+            f"{p['rows']:,}",
+            number(p["coverage"]),
+            number(p["width"], ".2f"),
+            number(p["no_judge"]["width"], ".2f"),
+        )
+        for name, p in parts
+    )
+    return Table("held_out", "On held-out problems", ("Of", "Rows", "Coverage", "Width", "No judge"), rows)
+
+
+def _verdicts(results: Results) -> Table:
+    held_out = results["held_out"]
+    methods = {name + " (saved)" * (name == results["method"]): part for name, part in held_out["methods"].items()}
+    rows = []
+    for name, part in {"as given": held_out["before"], **methods, "no judge": held_out["no_judge"]}.items():
+        gain = "{value:+.4f} [{low:+.4f}, {high:+.4f}]".format(**part["brier_gain"]) if "brier_gain" in part else ""
+        rows.append((name, number(part["ece"]), number(part["accuracy"], ".1%"), number(part["brier"], ".4f"), gain))
+    header = ("Probabilities", "ECE", "Accuracy", "Brier", "Gain in Brier")
+    return Table("held_out", "On held-out problems", header, tuple(rows), "Brackets are 95% intervals over problems.")
+
+
+def tables(results: Results) -> list[Table]:
+    if "held_out" not in results:
+        return []
+    return [_intervals(results) if results["task"] == "score" else _verdicts(results)]
+
+
+def _verdict_sentences(results: Results) -> Iterator[str]:
+    held_out = results["held_out"]
+    if held_out["after"]["brier_gain"]["low"] <= 0:
+        yield "Recalibration brought no clear gain on held-out problems."
+    if results["threshold"] is None:
+        yield "No verdict can be accepted: all go to people."
+        return
+    which = f"verdicts whose calibrated confidence is at least {results['threshold']:.3f}"
+    yield (
+        f"Accept {which if results['threshold'] else 'every verdict'}: that is "
+        f"{results['share_accepted']:.0%} of these. With probability {results['guarantee']:g}, at most "
+        f"{100 * results['error_rate']:g}% of the verdicts accepted on new problems like these are wrong."
+    )
+    if held_out["accepted_error"] is not None:
+        yield (
+            f"Trained on four fifths of the problems, it accepted {held_out['share_accepted']:.0%} of the held-out "
+            f"verdicts, and {held_out['accepted_error']:.1%} of those were wrong."
+        )
+
+
+def sentences(results: Results) -> list[str]:
+    if "held_out" not in results:
+        if results["task"] == "score":
+            outcome = f"the intervals are {results['width']:.2f} wide on average"
+        else:
+            outcome = f"{results['share_accepted']:.0%} are accepted"
+        return [f"Wrote {results['rows']:,} rows to {results['path']}; {outcome}."]
+    said = [] if results["task"] == "score" else list(_verdict_sentences(results))
+    return [*said, f"Saved {results['path']}, made from {results['rows']:,} rows of {results['problems']:,} problems."]
