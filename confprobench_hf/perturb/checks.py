@@ -9,9 +9,18 @@ from __future__ import annotations
 import re
 from collections import Counter
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
-from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, NEGATIONS, NUMBER_WORDS, VERB_OF, word_set
+from confprobench_hf.perturb.english import (
+    ARTICLES,
+    AUXILIARIES,
+    NEGATIONS,
+    NUMBER_WORDS,
+    PREPOSITIONS,
+    VERB_OF,
+    word_set,
+)
 from confprobench_hf.perturb.masking import HIDDEN, mask
 from confprobench_hf.perturb.terms import COMPARISONS, FREE, PHRASE, PHRASES, SYNONYM_OF
 
@@ -27,7 +36,7 @@ _TOKEN = re.compile(
 # What follows one of these has a role that no rewrite may give to something else.
 _MARKERS = {word: word for word in word_set("than from by into per over minus times if unless not")}
 _MARKERS |= {"because": "because", "since": "because"}
-_STRUCTURE = word_set("is are was were be by of to and in on from") | AUXILIARIES
+_STRUCTURE = word_set("be and while whereas because since if so") | AUXILIARIES | PREPOSITIONS
 
 
 class _Token(NamedTuple):
@@ -71,8 +80,10 @@ def _reordered(old: _Reading, new: _Reading, config: str) -> str | None:
     before, after = _roles(old), _roles(new)
     for marker, followers in before.items():
         now = after.get(marker, Counter())
-        if now.total() >= followers.total() and followers - now:
-            return f"something else follows {marker!r}"
+        # A new construction may do without the marker; a synonym may not, except for "because".
+        is_binding = now.total() >= followers.total() or (config == "synonym" and marker != "because")
+        if is_binding and followers - now:
+            return f"{marker!r} is no longer followed by the same thing"
     if [token.key for token in old.kept] == [token.key for token in new.kept]:
         return None
     if config == "synonym":
@@ -95,7 +106,7 @@ def _no_rewording(original: str, candidate: str) -> str | None:
 
 
 def _quantities(reading: _Reading) -> Counter[tuple[str, str]]:
-    pairs = zip(reading.tokens, reading.tokens[1:], strict=False)
+    pairs = pairwise(reading.tokens)
     return Counter(
         (number.text.lower(), unit.key)
         for number, unit in pairs
@@ -104,13 +115,13 @@ def _quantities(reading: _Reading) -> Counter[tuple[str, str]]:
 
 
 def _roles(reading: _Reading) -> dict[str, Counter[tuple[str, ...]]]:
-    """For each marker, the phrases that follow it."""
+    """For each marker, the word that follows it each time, with its label if it has one."""
     roles: dict[str, Counter[tuple[str, ...]]] = {}
     for index, token in enumerate(reading.tokens):
         if marker := _MARKERS.get(token.key):
             phrase: list[str] = []
             for follower in reading.tokens[index + 1 : index + 5]:
-                if follower.kind == "pause" or (phrase and (follower.kind == "free" or follower.text in VERB_OF)):
+                if follower.kind == "pause" or (phrase and follower.kind not in ("letter", "number")):
                     break
                 if follower.kind != "free":
                     phrase.append(follower.key)
@@ -123,7 +134,7 @@ def _roles(reading: _Reading) -> dict[str, Counter[tuple[str, ...]]]:
 def _skeleton(reading: _Reading, blank: str) -> list[str]:
     """The sentence frame with one kind of token blanked out: if only that kind moved, the frame is as before."""
     return [
-        "_" if token.kind == blank else token.key
+        "_" if token.kind == blank and token.text not in VERB_OF and token.key not in PREPOSITIONS else token.key
         for token in reading.tokens
         if token.kind not in ("free", "pause") or token.key in _STRUCTURE
     ]
@@ -193,7 +204,7 @@ def _lemma(word: str) -> str:
     # "Left" is a direction as often as it is a form of "leave".
     if word in VERB_OF and word != "left" and word not in SYNONYM_OF:
         word = VERB_OF[word].base
-    for singular in (word, word.removesuffix("s"), re.sub("ies$", "y", word)):
+    for singular in (word, word.removesuffix("s"), word.removesuffix("es"), re.sub("ies$", "y", word)):
         if singular in SYNONYM_OF:
             return SYNONYM_OF[singular]
     return word

@@ -66,6 +66,7 @@ class Verb(NamedTuple):
 
 
 _IRREGULAR = """become became become, begin began begun, break broke broken, bring brought brought, build built built,
+    blow blew blown, fight fought fought, strike struck struck, spread spread spread,
     buy bought bought, catch caught caught, choose chose chosen, come came come, cost cost cost, cut cut cut,
     do did done, draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed fed,
     find found found, fly flew flown, get got gotten, give gave given, go went gone, grow grew grown, hang hung hung,
@@ -89,9 +90,12 @@ _REGULAR = """absorb accelerate account act add allow analyse analyze appear app
     raise reach react rearrange recall receive recognize reduce reflect release rely remain remember remove repel
     replace represent require resemble rest result reveal round satisfy save seem select serve share simplify smile
     solve square start state stay stop substitute subtract suggest sum supply suppose surround talk touch travel treat
+    climb cry dance enhance formulate gather gaze grab grasp graze
+    improve leap listen participate pitch pose practice protect shout ski skate spray sport surf switch wave yell
+    copy return enable signify assist repair fix construct alter modify retain label mark record shift transfer
     try turn use verify wait walk want watch weigh wish work yield"""
 _DOUBLING = word_set(
-    "begin cut get hit put run set sit split swim win drop grip infer occur permit plug repel stop sum"
+    "begin cut get hit put run set sit split swim win drop grab transfer grip infer occur permit plug repel stop sum"
 )
 
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 import re
 from functools import lru_cache
 
-from confprobench_hf.perturb.masking import mask
 from confprobench_hf.perturb.english import word_set
+from confprobench_hf.perturb.masking import mask
 
 _WORD = re.compile(r"[^\W\d_]{2,}")
 _OTHER_SCRIPT = re.compile(r"[^\W\d_a-zA-Z\u00aa-\u024f\u1e00-\u1eff\u2070-\u218f\U0001d400-\U0001d7ff]{2,}")

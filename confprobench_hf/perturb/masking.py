@@ -37,7 +37,8 @@ _VALUE = re.compile(rf"\d|{HIDDEN}")
 _ENDS_FORMULA = word_set(
     """is are was were be been being has have had will would can could must should may might does do did so and or but
     then thus hence therefore since because if when where while which that as we i you he she it they us there gives
-    give get gets yields means equals becomes leaves makes implies shows with using into let suppose assume"""
+    give get gets obtain find know see yields means simplifies reduces equals becomes leaves makes implies shows with
+    using into let suppose assume"""
 )
 _ENDS_UNIT = _ENDS_FORMULA | word_set("the a an to in on at for from by after before this these his her their")
 

@@ -13,8 +13,8 @@ import numpy as np
 from PIL import Image
 
 from confprobench_hf import images
-from confprobench_hf.perturb.settings import PerturbSettings, seeded
 from confprobench_hf.perturb.english import COLOURS
+from confprobench_hf.perturb.settings import PerturbSettings, seeded
 from confprobench_hf.schema import Picture
 
 # Noise is drawn on a grid that grows with the image, or a processor's resizing would average it away.

@@ -6,30 +6,31 @@ import re
 
 from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, VERBS, either, word_set
 
-_GENERAL_VERBS = """allow analyse analyze apply ask attempt become begin break calculate capture check choose come compute
-    conclude confirm consider contain create deduce define demonstrate denote depend depict derive describe determine
-    display do employ ensure establish evaluate examine exhibit explain express figure find follow get give go happen
-    help hinge identify illustrate imply include indicate infer inspect involve know lead locate look make mean mention
-    need note notice observe obtain occur perform permit pick pinpoint place possess proceed produce provide recall
-    recognize rely remember represent require result reveal say see select show start state suggest take tell try
+_GENERAL_VERBS = """allow enable signify supply assist read analyse analyze apply ask attempt become begin break
+    calculate check choose come compute conclude confirm consider contain create deduce define demonstrate denote depend
+    depict feature derive describe determine display do employ ensure establish evaluate examine exhibit explain express
+    find follow get give go happen help hinge identify illustrate imply include indicate infer inspect involve know lead
+    locate make mean mention note notice observe obtain occur perform permit pick pinpoint place possess proceed produce
+    provide recall recognize rely remember represent result reveal say see select show start state suggest tell try
     understand use verify want wish work write yield"""
 
 FREE = (
     ARTICLES
-    | {word for word in AUXILIARIES - {"may", "might", "cannot"} if "'" not in word}
+    | {word for word in AUXILIARIES - {"may", "might", "must", "cannot"} if "'" not in word}
     | {form for base in _GENERAL_VERBS.split() for form in VERBS[base]}
     | word_set(
-        """i we you it they us me them my your its our their this that these those there here be been being having
-        let let's lets 's 'll 've 're and but so then thus hence therefore consequently accordingly however yet
-        nevertheless nonetheless because since as if when whenever while whilst whereas although though whether which
-        who whom whose where what how why of to for from by with at in on into onto upon about out through via during
-        due owing according based basis judging now next finally lastly subsequently afterwards also too additionally
-        furthermore moreover similarly likewise indeed simply just clearly plainly evidently directly currently
-        presently specifically particularly namely overall again instance example order way fact case purpose goal aim
-        task method approach technique procedure process step steps problem question information detail details
-        answer outcome conclusion reason idea aspect facet kind kinds type types sort sorts thing things situated
-        positioned attributable dependent necessary important essential relevant appropriate suitable specific
-        particular main primary key various assorted respective corresponding known given such"""
+        """i we you it they us me them my your its our their this that these those there here be been being having let
+        let's lets 's 'll 've 're and but so then thus hence therefore consequently accordingly however yet nevertheless
+        nonetheless because since as if when whenever while whilst whereas although though whether which who whom whose
+        where what how why of to for from by with at in on into onto atop upon inside within engaged about out through
+        via during due owing according based basis judging now next finally lastly subsequently afterwards also too
+        additionally furthermore moreover similarly likewise indeed simply just clearly plainly evidently directly
+        currently presently specifically particularly namely again doing formulate formulating instance example order
+        way fact case purpose goal aim task method approach technique procedure process step steps problem question
+        information detail details answer outcome conclusion reason idea aspect facet kind kinds type types sort sorts
+        situated positioned attributable dependent necessary important essential vital crucial conversely relevant
+        appropriate suitable specific particular main primary key various assorted respective corresponding visible
+        known given such"""
     )
 )
 """Function words, and the general vocabulary in which any argument is carried on."""
@@ -39,18 +40,19 @@ PHRASES = {
     "each other": "eachother",
     "next to": "beside",
     "close to": "near",
-    "on top of": "atop",
+    "on top of": "on",
     "in total": "altogether",
     "in all,": "altogether,",
     "in addition,": "also,",
     "on the other hand": "however",
     "by contrast": "however",
     "in contrast": "however",
+    "on the contrary": "however",
+    "it follows that": "so",
     "in other words": "so",
     "put differently": "so",
     "even though": "although",
     "dressed in": "wearing",
-    "can be seen": "visible",
     "a lot of": "many",
     "lots of": "many",
     "plenty of": "many",
@@ -61,12 +63,28 @@ PHRASES = {
     "composed of": "made of",
     "consists of": "made of",
     "consist of": "made of",
+    "share the same": "have the same",
+    "have to": "must",
+    "has to": "must",
+    "take these steps": "follow these steps",
     "make sure": "ensure",
     "stand for": "represent",
     "stands for": "represents",
     "break down": "analyse",
     "looks like": "resembles",
     "look like": "resemble",
+    "are left with": "leave",
+    "figure out": "find",
+    "carry out": "perform",
+    "set up": "formulate",
+    "turned toward": "facing",
+    "switched on": "turned on",
+    "switched off": "turned off",
+    "taking part": "participating",
+    "in conclusion": "so",
+    "to sum up": "so",
+    "in summary": "so",
+    "in the process of": "in the act of",
     "getting ready": "preparing",
     "waiting for": "awaiting",
     "left over": "remaining",
@@ -74,20 +92,28 @@ PHRASES = {
 """Phrases that count as another wording."""
 PHRASE = re.compile(rf"\b{either(frozenset(PHRASES))}(?!\w)", re.IGNORECASE)
 
-_INTERCHANGEABLE = """
-    he him his, she her hers, may might perhaps maybe possibly, likely probably, appear seem, assume suppose,
-    typically usually normally generally ordinarily, often frequently commonly, mainly primarily chiefly,
-    completely entirely totally, quickly rapidly, nearly almost, approximately roughly, exactly precisely,
-    slightly marginally, significantly considerably substantially, initially originally, previous preceding,
-    entire whole, additional extra, enough sufficient, many numerous, several multiple, each every,
+_INTERCHANGEABLE = """he him his, she her hers, may might perhaps maybe possibly, likely probably probable, appear seem,
+    look gaze, assume suppose, typically usually normally generally ordinarily, often frequently commonly,
+    mainly primarily chiefly, completely entirely totally, quickly rapidly, nearly almost, approximately roughly,
+    exactly precisely, slightly marginally, significantly considerably substantially, initially originally,
+    previous preceding, entire whole, additional extra, enough sufficient, many numerous, several multiple, each every,
     large big, small little, difficult hard, happy cheerful, shiny glossy, wrong incorrect, mistake error,
-    inside within, beneath underneath under, beside alongside, toward towards, middle center centre,
-    image picture, photo photograph, diagram illustration drawing, graph plot, object item, option choice,
-    person individual people, man gentleman men gentlemen, woman lady women, child kid children, student pupil,
-    car automobile, bicycle bike, airplane aeroplane, couch sofa, store shop, luggage baggage, trash garbage,
-    movie film, pants trousers, rock stone, trip journey, part portion, phone telephone, fridge refrigerator,
-    remain stay, buy purchase, finish complete, talk speak, eat consume, wear sporting, hold grip, sit seated,
-    sleep asleep, travel cover, substitute insert plug"""
+    beneath underneath under, beside alongside, toward towards, middle center centre, image picture, photo photograph,
+    diagram figure illustration drawing, graph plot, object item thing, option choice, person individual people,
+    man gentleman men gentlemen, woman lady women, child kid children, student pupil, car automobile, bicycle bike,
+    airplane aeroplane, couch sofa, store shop, luggage baggage, trash garbage, movie film, pants trousers, rock stone,
+    trip journey, part portion, phone telephone, fridge refrigerator, must need require, take capture, remain stay,
+    buy purchase, finish complete, talk speak, eat consume, wear sport, hold grip grasp, sit seated, sleep asleep,
+    travel cover, substitute insert plug, total overall, closest nearest, closer nearer, distribute spread, jump leap,
+    hit strike, improve enhance, configuration arrangement, ocean sea, vibrant vivid, soon shortly, cabinet cupboard,
+    attire clothing clothes garments, typical characteristic property, densely tightly, upward upwards,
+    downward downwards, prominently conspicuously, partially partly, relatively comparatively,
+    definitively conclusively, solely exclusively, regularly routinely, outdoors outside, backdrop background,
+    tool implement, puppy pup, motorcycle motorbike, physician doctor, competition contest, creature animal,
+    convenient handy, elderly aged, serve act, calm tranquil, gather collect, shout yell, repair fix, build construct,
+    alter modify, keep retain, huge enormous, tidy neat, messy untidy, wealthy rich, scared frightened, quick rapid,
+    expensive costly, obvious evident, gift present, beverage drink, cab taxi, spectator onlooker, busy bustling,
+    damp moist, immediately instantly, largely mostly"""
 SYNONYM_OF = {word: group.split()[0] for group in _INTERCHANGEABLE.split(",") for word in group.split()}
 """Words of the claim that may stand for one another, each mapped to the first of its group."""
 

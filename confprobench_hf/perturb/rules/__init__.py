@@ -31,15 +31,20 @@ def _propose(problem: Problem, text: str, config: str, seed: int) -> Iterator[Ca
     found = list(sentences(masked, vocabulary))
     # A row's steps try the kinds in one order, so that a row has few kinds and every kind gets its turn.
     for kind in seeded(seed, config, problem.id).sample(SYNTACTIC_KINDS, len(SYNTACTIC_KINDS)):
-        edits = [(place, new) for place in found if (new := _rewrite(place, kind))]
+        edits = _edits(found, _SYNTAX[kind])
         if edits:
             yield Candidate(_apply(masked, edits), kind)
         for edit in edits[:3] if len(edits) > 1 else ():
             yield Candidate(_apply(masked, [edit]), kind)
+    # It fits many sentences and changes them least, so it comes last and is used once.
+    for edit in _edits(found, emphasis.emphatic_do)[:1]:
+        yield Candidate(_apply(masked, [edit]), "inversion")
 
 
-def _rewrite(place: Located, kind: str) -> str | None:
-    return next(filter(None, map(place.finish, _SYNTAX[kind](place.sentence))), None)
+def _edits(places: list[Located], rules: Callable[[Sentence], Iterator[str]]) -> list[tuple[Located, str]]:
+    """The first rewrite of each sentence that has one."""
+    firsts = (next(filter(None, map(place.finish, rules(place.sentence))), None) for place in places)
+    return [(place, new) for place, new in zip(places, firsts, strict=True) if new]
 
 
 def _apply(masked: Masked, edits: list[tuple[Located, str]]) -> str:

@@ -5,10 +5,11 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from confprobench_hf.perturb.english import NEGATIONS, SUBJECT_PRONOUNS, VERB_OF, either, forms
+from confprobench_hf.perturb.english import NEGATIONS, SUBJECT_PRONOUNS, SUBORDINATORS, VERB_OF, VERBS, either, forms
 from confprobench_hf.perturb.masking import HIDDEN
 from confprobench_hf.perturb.rules.grammar import (
     Sentence,
+    has_verb,
     is_order,
     is_phrase,
     is_simple,
@@ -19,12 +20,16 @@ from confprobench_hf.perturb.rules.grammar import (
 from confprobench_hf.perturb.rules.voice import SOLVING
 
 _AIM = rf"{either(SOLVING + ' solve get figure convert see answer work express eliminate isolate')}\b"
-_MANIPULATING = """add subtract multiply divide substitute simplify solve expand combine rearrange factor square plug apply
-    use evaluate equate set take convert sum differentiate integrate compare insert put read count round cancel"""
+_MANIPULATING = """add subtract multiply divide substitute simplify solve expand combine rearrange factor square plug
+    apply use evaluate equate set take convert sum differentiate integrate compare insert put read count round cancel"""
 _MANIPULATION = rf"({forms(_MANIPULATING, 'gerund')})((?: [^,]+?)?)"
-_OUTCOME = re.compile(rf"(?:by )?{_MANIPULATION}(?:,? we (get|obtain|have|find|see)| (?:gives|yields)(?: us)?)( .+)?")
+_OUTCOME = re.compile(
+    rf"(?:by )?{_MANIPULATION}(?:,? we (get|obtain|have|find|see)"
+    r"| (?:gives|yields)(?: us)?(?! (?:me|you|him|her|them|rise)\b)| (leaves)(?: us with)?)( .+)?"
+)
 # A reason given after one of these may be the speaker's reason for thinking so, or fall inside its scope.
 _HEDGES = NEGATIONS | {"likely", "probably", "may", "might", "could", "possibly", "only", "perhaps", "not"}
+_MOVING = forms("jump run lean reach walk climb leap swing stop", "gerund")
 _STATES = ("is", "are", "has", "have", "contains", "costs", "weighs", "equals")
 
 
@@ -35,7 +40,14 @@ def reorderings(sentence: Sentence) -> Iterator[str]:
 
 
 def constructions(sentence: Sentence) -> Iterator[str]:
-    for rule in (_purpose_to_condition, _step_to_condition, _reason_to_result, _result_to_reason, _purpose_to_clause):
+    for rule in (
+        _purpose_to_condition,
+        _step_to_condition,
+        _condition_to_step,
+        _reason_to_result,
+        _result_to_reason,
+        _purpose_to_clause,
+    ):
         if rewritten := rule(sentence):
             yield sentence.lead + rewritten
 
@@ -44,7 +56,7 @@ def _is_statement(text: str, sentence: Sentence) -> bool:
     if re.fullmatch(HIDDEN, text):
         formula = sentence.formulas(text)
         return bool(re.search(r"[=<>]|\\[lgn]eq?\b", formula)) and not formula.startswith(("\\[", "$$"))
-    return parse(text) is not None
+    return has_verb(text)
 
 
 def _is_one_statement(text: str, sentence: Sentence) -> bool:
@@ -66,7 +78,7 @@ def _subordinate_to_end(sentence: Sentence) -> str | None:
         return None
     if refers_back(main.removeprefix("there ")) and main.split()[0] != found[2].split()[0]:
         return None
-    if is_condition and re.match(r"we (?:get|have|obtain|find)", main):
+    if is_condition and re.match(r"(?:we|I|you) ", main):
         return None
     return f"{main}{'' if is_condition else ','} {sentence.intro}"
 
@@ -95,7 +107,9 @@ def _subordinate_to_front(sentence: Sentence) -> str | None:
         return None
     if link in ("if", "when") and (" and " in first or re.search(rf"\bto \w+|\b{_AIM}", first)):
         return None
-    if refers_back(second.removeprefix("there ")) and (link != "because" or second.split()[0] not in SUBJECT_PRONOUNS):
+    if refers_back(second.removeprefix("there ")) and (
+        link in ("while", "whereas") or second.split()[0] not in SUBJECT_PRONOUNS
+    ):
         return None
     return f"{link} {second}, {first}"
 
@@ -131,16 +145,28 @@ def _swap_states(sentence: Sentence) -> str | None:
 
 
 def _purpose_to_condition(sentence: Sentence) -> str | None:
-    """To find X, we add -> if we want to find X, we add."""
-    found = re.fullmatch(rf"(?:in order )?(to {_AIM}.*)", sentence.intro)
+    """To find X, we add -> if we want to know X, we add."""
+    found = re.fullmatch(
+        r"(?:in order )?to (?:find out|find|determine|calculate|compute|get) ((?:the|how) .+)", sentence.intro
+    )
     subject = re.match(r"(we|you|I) ", sentence.main)
-    return f"if {subject[1]} want {found[1]}, {sentence.main}" if found and subject else None
+    if (
+        not found
+        or not subject
+        or re.search(r"\b(?:and|or) (?:then |to )?[a-z]+ (?:the|how|it)\b|\b(?:using|by)\b", found[1])
+    ):
+        return None
+    return f"if {subject[1]} want to know {found[1]}, {sentence.main}"
 
 
 def _step_to_condition(sentence: Sentence) -> str | None:
     """Dividing by 3 gives x -> if we divide by 3, we get x."""
     if found := _OUTCOME.fullmatch(sentence.body):
-        gerund, target, verb, outcome = found[1], found[2], found[3] or "get", found[4] or ""
+        gerund, target, verb, outcome = found[1], found[2], found[3] or "get", found[5] or ""
+        if found[4]:
+            verb = "are left with"
+        if not found[3] and re.search(r" and (?:gives|leaves|makes|shows|[a-z]+s the)\b", outcome):
+            return None
     elif sentence.before_formula and (found := re.fullmatch(_MANIPULATION, sentence.body)):
         gerund, target, verb, outcome = found[1], found[2], "get", ""
         if gerund == "using" or not target:
@@ -149,15 +175,25 @@ def _step_to_condition(sentence: Sentence) -> str | None:
         return None
     if (target and not is_phrase(target.replace(" it ", " "))) or re.search(r"\w{3}ing\b", target):
         return None
-    if not found.re.groups == 2 and not found[3] and re.search(r" and (?:gives|leaves|makes|shows|[a-z]+s the)\b", outcome):
-        return None
     return f"if we {VERB_OF[gerund].base}{target}, we {verb}{outcome}"
+
+
+def _condition_to_step(sentence: Sentence) -> str | None:
+    """If we divide by 3, we get x -> dividing by 3, we get x."""
+    found = re.fullmatch(
+        rf"(?:if|when) (we|I) ({either(_MANIPULATING + ' look return go remember')}) (.+)", sentence.intro
+    )
+    if not found or not re.match(rf"{found[1]} (?:get|obtain|have|find|see|notice)\b", sentence.main):
+        return None
+    return (
+        None if words_of(found[3]) & {"and", "or", "then"} else f"{VERBS[found[2]].gerund} {found[3]}, {sentence.main}"
+    )
 
 
 def _reason_to_result(sentence: Sentence) -> str | None:
     """Since A, B -> A, so B."""
     found = re.fullmatch(r"(?:since|because) (.+)", sentence.intro)
-    if found and _is_statement(found[1], sentence) and not sentence.lead.startswith(("so", "th", "hence", "however", "but")):
+    if found and _is_statement(found[1], sentence) and not sentence.lead:
         return None if re.search(r"\bso\b", sentence.body) else f"{found[1]}, so {sentence.main.removeprefix('then ')}"
     found = re.fullmatch(r"(.+?),? because (.+)", sentence.main)
     if not found or sentence.lead or sentence.intro or not sentence.closed or words_of(found[1]) & _HEDGES:
@@ -169,16 +205,24 @@ def _reason_to_result(sentence: Sentence) -> str | None:
 
 def _result_to_reason(sentence: Sentence) -> str | None:
     """A, so B -> since A, B."""
-    found = re.fullmatch(r"(.+?), (?:so|and so|and therefore|and thus|which means(?: that)?) (?!that )(.+)", sentence.main)
-    if not found or sentence.intro or not _is_one_statement(found[1], sentence):
+    found = re.fullmatch(
+        r"(.+?), (?:so|and so|and therefore|and thus|and it follows that|which means(?: that)?) (?!that )(.+)",
+        sentence.main,
+    )
+    if not found or sentence.intro or not _is_statement(found[1], sentence) or _is_displayed(found[1], sentence):
         return None
-    if re.match(r"we (?:need|want)", found[1]) or re.search(r"\b(?:so|because|since)\b", found[2]):
+    if ", " in found[1] or words_of(found[1]) & (SUBORDINATORS - {"that"}):
+        return None
+    if re.match(r"(?:we|I) (?:need|want)", found[1]) or re.search(r"\b(?:so|because|since)\b", found[2]):
         return None
     return f"since {found[1]}, {found[2]}" if _is_statement(found[2], sentence) else None
 
 
 def _purpose_to_clause(sentence: Sentence) -> str | None:
     """We add A and B to find X -> we add A and B so that we can find X."""
+    moving = re.fullmatch(rf"(.+ (?:is|are) {_MOVING}(?: up| down| forward)?) (to (\w+) .+)", sentence.main)
+    if moving and moving[3] in VERBS and parse(sentence.main):
+        return sentence.body.removesuffix(sentence.main) + f"{moving[1]} in order {moving[2]}"
     found = re.fullmatch(rf"(we .+?) to ({either('find determine calculate compute')} (?:the|how) .+)", sentence.main)
     if not found or len(found[1].split()) < 4 or not is_simple(found[1]):
         return None

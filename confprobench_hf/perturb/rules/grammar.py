@@ -6,6 +6,7 @@ import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
+from itertools import pairwise
 from typing import NamedTuple
 
 from confprobench_hf.perturb.english import (
@@ -35,8 +36,8 @@ _BOUNDARY = re.compile(
     re.VERBOSE,
 )
 _BULLET = re.compile(r"\s*(?:(?:[-*•]|\(?\w\)) +)?")
-_CONNECTIVES = """therefore thus hence so consequently however now then next first second third fourth fifth sixth finally
-    lastly also additionally furthermore moreover similarly likewise initially here but and overall meanwhile"""
+_CONNECTIVES = """therefore thus hence so consequently however now then next first second third fourth fifth sixth
+    finally lastly also additionally furthermore moreover similarly likewise initially here but and overall meanwhile"""
 _LEAD = re.compile(
     rf"{either(_CONNECTIVES + ' on_the_other_hand as_a_result in_addition')}, "
     rf"|{either('therefore thus hence so now then but')} (?!that\b|far\b|much\b|many\b)|(?:first|next|finally) (?=we\b)"
@@ -46,14 +47,23 @@ _OPENERS = (PREPOSITIONS | word_set("since because if when while whereas althoug
     "next",
 }
 _VALUE = re.compile(rf"[-−$€£]?\d|{HIDDEN}")
-_NOT_A_SUBJECT = (PREPOSITIONS | SUBORDINATORS | AUXILIARIES | word_set("and or let let's given based here now")) - {"like"}
+_NOT_A_SUBJECT = (PREPOSITIONS | SUBORDINATORS | AUXILIARIES | word_set("and or let let's given based here now")) - {
+    "like"
+}
 _ENDS_A_SUBJECT = SUBORDINATORS | SUBJECT_PRONOUNS | NEGATIONS | word_set("there let's")
 _OBJECT_OPENERS = DETERMINERS | NUMBER_WORDS | word_set("that us him them it more fewer less twice half no only to")
 # Forms that are hardly ever nouns.
 _SURELY_FINITE = word_set(
     """equals gives becomes contains depends appears seems suggests indicates implies represents requires consists
-    remains lies occurs gets follows shows tells goes comes takes makes buys sells earns spends eats reads says weighs"""
+    remains lies occurs gets follows shows tells goes comes takes makes buys sells earns spends eats reads says
+    weighs"""
 )
+_PLAIN_VERBS = frozenset(
+    form
+    for base in word_set("sit stand hang grow appear seem depend contain occupy absorb attract repel include wear")
+    for form in VERBS[base][:2]
+)
+_THIRD_PERSON = frozenset(verb.third for verb in VERBS.values())
 _ADVERBS = word_set("also still now then first already just only always often therefore thus")
 
 
@@ -124,6 +134,8 @@ def sentences(masked: Masked, vocabulary: Vocabulary) -> Iterator[Located]:
             continue
         first = body.split()[0].rstrip(",")
         case = _case(first, body[len(first) :], vocabulary)
+        if re.match(HIDDEN, first) and re.match(r"[A-Z][a-z]+ ", masked.span(first[0])):
+            case = "unknown"
         lowered = body[0].lower() + body[1:] if case == "common" else body
         lead = found[0] if (found := _LEAD.match(lowered)) else ""
         intro, main = _split_intro(lowered[len(lead) :])
@@ -138,7 +150,7 @@ def _case(word: str, following: str, vocabulary: Vocabulary) -> str:
     lower, stem = word.lower(), re.sub(r"['’]s?$", "", word)
     if word == "A":
         after = following.split()[0] if following.strip() else ""
-        is_label = not after.islower() or after in AUXILIARIES | _SURELY_FINITE | {"and", "or"}
+        is_label = not (after.islower() or after[:1].isdigit()) or after in AUXILIARIES | _SURELY_FINITE | {"and", "or"}
         return "fixed" if is_label else "common"
     if not re.fullmatch(r"[A-Z][a-z'’-]+", word) or word.startswith("I'"):
         return "fixed"
@@ -153,10 +165,20 @@ def _split_intro(body: str) -> tuple[str, str]:
     intro, comma, main = body.partition(", ")
     first = intro.split()[0] if intro.strip() else ""
     opens = first in _OPENERS or (first in VERB_OF and first == VERB_OF[first].gerund)
-    if comma and opens and intro.count("(") == intro.count(")"):
-        if parse(main.removeprefix("then ")) or is_order(main) or re.fullmatch(HIDDEN, main):
-            return intro, main
-    return "", body
+    if not comma or not opens or intro.count("(") != intro.count(")"):
+        return "", body
+    stands_alone = has_verb(main.removeprefix("then ").partition(", ")[0]) or is_order(main)
+    return (intro, main) if stands_alone or re.fullmatch(HIDDEN, main) else ("", body)
+
+
+def has_verb(text: str) -> bool:
+    """Whether the text starts like a statement and has a finite verb, even if its subject is too long to find."""
+    if parse(text):
+        return True
+    first, *words = text.split(" ")
+    if first not in DETERMINERS | {"only", "no"}:
+        return False
+    return any(word in AUXILIARIES | _SURELY_FINITE or word in _THIRD_PERSON for word in words[1:])
 
 
 def is_order(text: str) -> bool:
@@ -175,7 +197,7 @@ def parse(text: str) -> Clause | None:
     for index, word in enumerate(words[1:20], 1):
         adverb = words[index - 1] if index > 1 and _is_adverb(words[index - 1]) else ""
         subject = words[: index - bool(adverb)]
-        if _is_finite(word, subject, words[index + 1 :]):
+        if _is_finite(word, subject, words[index + 1 :], bool(adverb)):
             if subject[-1] in PREPOSITIONS | {"and", "or", "the", "a"} or "(" in "".join(subject).rpartition(")")[2]:
                 return None
             if _has_own_verb(words[index + 1 :]) or (word not in ("is", "are") and _ends_in_relative(subject)):
@@ -194,17 +216,23 @@ def _is_adverb(word: str) -> bool:
     return word in _ADVERBS or (word.endswith("ly") and word.islower() and word not in VERBS and word != "family")
 
 
-def _is_finite(word: str, subject: list[str], rest: list[str]) -> bool:
+def _is_finite(word: str, subject: list[str], rest: list[str], after_adverb: bool) -> bool:
     if word in AUXILIARIES:
         return True
     verb = VERB_OF.get(word)
     if verb is None or word == verb.gerund:
         return False
     last = subject[-1]
-    if len(subject) == 1 and last.lower() in SUBJECT_PRONOUNS:
+    if last.lower() in SUBJECT_PRONOUNS and len(subject) == 1:
+        return True
+    if word in ("results", "leads") and rest[:1] in (["in"], ["to"]) and subject[0] == "this":
+        return True
+    if after_adverb and word in (verb.base, verb.third):
         return True
     if word in _SURELY_FINITE and last not in DETERMINERS - {"this"}:
         return True
+    if word in _PLAIN_VERBS and last not in FUNCTION_WORDS and (rest or word in ("attract", "repel")):
+        return (word == verb.third) != is_plural(last)
     has_object = bool(rest) and (rest[0] in _OBJECT_OPENERS - {"to"} or bool(_VALUE.match(rest[0])))
     if not has_object or last in (DETERMINERS | PREPOSITIONS) - {"this"}:
         return False
@@ -251,9 +279,13 @@ def is_simple(text: str) -> bool:
 def is_phrase(text: str) -> bool:
     """Whether the text is simple and has no finite verb."""
     words = text.split()
-    if not words or not is_simple(text) or not words_of(text).isdisjoint(AUXILIARIES | SUBJECT_PRONOUNS | _SURELY_FINITE):
+    if (
+        not words
+        or not is_simple(text)
+        or not words_of(text).isdisjoint(AUXILIARIES | SUBJECT_PRONOUNS | _SURELY_FINITE)
+    ):
         return False
-    pairs = zip(words, words[1:], strict=False)
+    pairs = pairwise(words)
     return not any(first in ("and", "or", "to") and (second in VERB_OF or second == "be") for first, second in pairs)
 
 

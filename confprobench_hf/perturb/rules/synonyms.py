@@ -10,17 +10,17 @@ from functools import cache
 
 from confprobench_hf.perturb.english import VERBS, Verb, article
 from confprobench_hf.perturb.masking import HIDDEN
-from confprobench_hf.perturb.rules import thesaurus
-from confprobench_hf.perturb.rules.thesaurus import Entry
+from confprobench_hf.perturb.rules.thesaurus import linking, nouns, predicates, verbs
+from confprobench_hf.perturb.rules.thesaurus.contexts import NOUN_AFTER, NOUN_BEFORE, Entry
 from confprobench_hf.perturb.rules.vocabulary import Vocabulary
 
 _WINDOW = 80
 _WORD = re.compile(r"(?<![\w/\\'’.@#-])[A-Za-z]+")
 _WORD_END = re.compile(r"(?![\w/(@-]|\.\w|['’](?!s\b))")
-_SENTENCE_END = re.compile(rf"(?:[.!?:][*)]* +|\n[ \t]*|{HIDDEN} +(?=$))(?:(?:[-*•]|\d+[.)]) +)?\**$")
+_SENTENCE_END = re.compile(rf"(?:[.!?:][*)]* +|\n[ \t]*|{HIDDEN} +(?=[A-Z](?:[a-z]|$)))(?:[-*•] +)?\**")
 _LABEL = re.compile(r" (?:[A-Z]|\d)")
 _ARTICLE = re.compile(r"\b([Aa])n? $")
-_NOT_A_VERB = rf"\b(?:the|a|an|his|its|our|their|my|your|each|every|\w+(?<!let)'s) (?<!let's )"
+_NOT_A_VERB = r"\b(?:the|a|an|his|its|our|their|my|your|each|every|\w+(?<!let)'s) "
 _PERFECT_OR_PASSIVE = r"\b(?:is|are|was|were|be|been|being|has|have|had) (?:\w+ly |not |already |also |then )?"
 _SIMPLE_PAST = r"\b(?:i|we|you|he|she|they|(?-i:[A-Z])\w+) "
 _IRREGULAR_PLURALS = {"person": "people", "child": "children", "man": "men", "woman": "women", "lady": "ladies"}
@@ -92,18 +92,25 @@ def _fits(swap: _Swap, text: str, start: int, end: int, vocabulary: Vocabulary) 
     written, entry = text[start:end], swap.entry
     if written not in (swap.phrase, swap.phrase.capitalize()) or not _WORD_END.match(text, end):
         return False
-    before, after = ("\n" if start <= _WINDOW else "") + text[max(0, start - _WINDOW) : start], text[end : end + _WINDOW]
-    if written != swap.phrase:
-        # A capital is the start of a sentence, or else of a name or a title.
-        if not _SENTENCE_END.search(before[-12:]) or (swap.names_a_thing and _LABEL.match(after)):
-            return False
-        before = "\n"
+    after = text[end : end + _WINDOW]
+    if not all(_pattern(pattern).match(after) for pattern in (entry.after, swap.after) if pattern):
+        return False
+    before = _sentence_so_far(text, start)
+    # A capital is the start of a sentence, or else of a name or a title.
+    if written != swap.phrase and (before != "\n" or (swap.names_a_thing and _LABEL.match(after))):
+        return False
     return (
-        all(_pattern(pattern).match(after) for pattern in (entry.after, swap.after) if pattern)
-        and all(_ending(pattern).search(before) for pattern in (entry.before, swap.before) if pattern)
+        all(_ending(pattern).search(before) for pattern in (entry.before, swap.before) if pattern)
         and not any(_ending(pattern).search(before) for pattern in (entry.not_before, swap.not_before) if pattern)
         and vocabulary.words.isdisjoint(entry.unless.split())
     )
+
+
+def _sentence_so_far(text: str, start: int) -> str:
+    """The words before `start`, led by a line break where they reach back to the start of the sentence."""
+    window = ("\n" if start <= _WINDOW else "") + text[max(0, start - _WINDOW) : start + 1]
+    *earlier, last = _SENTENCE_END.split(window)
+    return "\n" * bool(earlier) + last[:-1]
 
 
 @cache
@@ -121,10 +128,11 @@ def _index() -> dict[str, list[_Swap]]:
     """Swaps by their first word, the longest phrase first."""
     swaps: list[_Swap] = []
     for entries, inflect in (
-        (thesaurus.PHRASES, _phrase),
-        (thesaurus.VERBS, _verb),
-        (thesaurus.NOUNS, _noun),
-        (thesaurus.ADJECTIVES, _adjective),
+        (linking.LINKING, _phrase),
+        (predicates.PREDICATES, _phrase),
+        (verbs.VERBS, _verb),
+        (nouns.NOUNS, _noun),
+        (nouns.ADJECTIVES, _adjective),
     ):
         for entry in entries:
             for words in entry.words.split("|"):
@@ -148,10 +156,10 @@ def _noun(word: str, synonyms: tuple[str, ...], entry: Entry) -> Iterator[_Swap]
         return _IRREGULAR_PLURALS.get(noun, noun + ("es" if noun.endswith("ch") else "s"))
 
     # The neighbours must show that the noun is no part of a compound, such as "mirror image" or "car park".
-    yield _Swap(word, synonyms, entry, thesaurus.NOUN_BEFORE, thesaurus.NOUN_AFTER, names_a_thing=True)
+    yield _Swap(word, synonyms, entry, NOUN_BEFORE, NOUN_AFTER, names_a_thing=True)
     if plural(word):
-        after = rf"(?! ?'){thesaurus.NOUN_AFTER}"
-        yield _Swap(plural(word), tuple(map(plural, synonyms)), entry, thesaurus.NOUN_BEFORE, after, names_a_thing=True)
+        after = rf"(?! ?'){NOUN_AFTER}"
+        yield _Swap(plural(word), tuple(map(plural, synonyms)), entry, NOUN_BEFORE, after, names_a_thing=True)
 
 
 def _verb(words: str, synonyms: tuple[str, ...], entry: Entry) -> Iterator[_Swap]:

@@ -25,7 +25,9 @@ from confprobench_hf.perturb.rules.grammar import (
     words_of,
 )
 
-SOLVING = "calculate compute determine find identify evaluate simplify obtain estimate count expand verify check analyze"
+SOLVING = (
+    "calculate compute determine find identify evaluate simplify obtain estimate count expand verify check analyze"
+)
 _OPERATIONS = {
     "multiply": "by",
     "divide": "by",
@@ -41,22 +43,32 @@ _OPERATIONS = {
     "use": "to",
     "solve": "for",
 }
-_ACTIONS = """hold ride wear eat carry buy sell throw kick pull push drive watch use absorb release produce cover surround
-    block obscure cause exert catch bake collect consume"""
+_ACTIONS = """hold ride wear eat carry buy sell throw kick pull push drive watch use absorb release produce cover
+    surround block obscure cause exert catch bake collect consume"""
 _BY_SOLVER = re.compile(
     rf"(?:we (?P<modal>can|must|will|should|need to|have to) |we |let's |)(?P<verb>{either(SOLVING)}|"
     rf"{either(' '.join(_OPERATIONS))}) (?P<rest>(?:the|this|these|both|its|their|\$?\d[\d.,]*|{HIDDEN})(?: .+)?)"
 )
-_MEANS = re.compile(rf" (?:by [a-z]+ing|using|as follows|step by step|to {either(SOLVING + ' get')})\b.*")
+_MEANS = re.compile(
+    rf" (?:by [a-z]+ing|using|as (?:follows|{HIDDEN})|step by step|to {either(SOLVING + ' get')})(?!\w).*"
+)
 _PASSIVE = re.compile(
-    rf"(?P<modal>can be|is|are) (?P<verb>{forms(SOLVING + ' express rewrite', 'participle')})"
-    r"(?P<rest> (?:by [a-z]+ing|using|as)\b.*)"
+    rf"(?P<modal>can be|is|are) (?P<verb>{forms(SOLVING + ' express rewrite read', 'participle')})"
+    r"(?P<rest> (?:by [a-z]+ing|using|as|(?:directly )?from)\b.*)"
 )
 _FIGURE = re.compile(r"(?:the|this) (?:image|picture|photo|figure|diagram|graph|table|chart)")
 
 
 def rewrites(sentence: Sentence) -> Iterator[str]:
-    for rule in (_solver_to_passive, _solver_to_active, _figure_to_passive, _agent_to_passive, _agent_to_active):
+    for rule in (
+        _solver_to_passive,
+        _solver_to_active,
+        _viewer_to_active,
+        _figure_to_passive,
+        _contents_to_passive,
+        _agent_to_passive,
+        _agent_to_active,
+    ):
         if main := rule(sentence):
             yield sentence.with_main(main)
 
@@ -72,6 +84,8 @@ def _solver_to_passive(sentence: Sentence) -> str | None:
     if not found or re.match(r"(?:by |after )?[a-z]+ing\b", sentence.intro):
         return None
     verb, rest = found["verb"], found["rest"]
+    if sentence.intro and not rest[0].isalpha():
+        return None
     means = _MEANS.search(rest)
     target, remainder = (rest[: means.start()], means[0]) if means else (rest, "")
     if not is_phrase(target) or re.search(r", |\b(?:and|then)\b", remainder) or "=" in sentence.formulas(target):
@@ -101,15 +115,43 @@ def _solver_to_active(sentence: Sentence) -> str | None:
     return f"we {'can ' * (found['modal'] == 'can be')}{VERB_OF[found['verb']].base} {clause.subject}{found['rest']}"
 
 
+def _viewer_to_active(sentence: Sentence) -> str | None:
+    """A lamp can be seen on the desk -> we can see a lamp on the desk."""
+    clause = parse(sentence.main)
+    if not clause or clause.verb != "can" or clause.adverb or not re.match(r"(?:the|an?|\d+|several) ", clause.subject):
+        return None
+    seen = re.fullmatch(r"(also )?be (seen|observed)((?: (?:in|on|at|near|behind) [\w ]+)?)", clause.rest)
+    return f"we can {seen[1] or ''}{VERB_OF[seen[2]].base} {clause.subject}{seen[3]}" if seen else None
+
+
 def _figure_to_passive(sentence: Sentence) -> str | None:
     """The image shows a dog -> a dog is shown in the image."""
     clause = parse(sentence.main)
     if not clause or not sentence.closed or clause.adverb or clause.verb not in ("shows", "depicts"):
         return None
-    if not _FIGURE.fullmatch(clause.subject) or not _is_object(clause.rest, longest=12) or " and " in clause.rest:
+    if (
+        not _FIGURE.fullmatch(clause.subject)
+        or not _is_object(clause.rest, longest=12)
+        or re.search(" and (?!an? )", clause.rest)
+    ):
+        return None
+    be = _be(clause.rest) if " with " in clause.rest or " and " not in clause.rest else None
+    return be and f"{clause.rest} {be} {VERB_OF[clause.verb].participle} in {clause.subject}"
+
+
+def _contents_to_passive(sentence: Sentence) -> str | None:
+    """The jar contains 8 beads -> 8 beads are contained in the jar."""
+    clause = parse(sentence.main)
+    if not clause or not sentence.closed or clause.adverb or clause.verb not in ("contains", "contain"):
+        return None
+    if (
+        not _is_object(clause.rest, longest=6)
+        or not _is_bare(clause.rest)
+        or not _can_swap(clause.subject, clause.rest)
+    ):
         return None
     be = _be(clause.rest)
-    return be and f"{clause.rest} {be} {VERB_OF[clause.verb].participle} in {clause.subject}"
+    return be and f"{clause.rest} {be} contained in {clause.subject}"
 
 
 def _agent_to_passive(sentence: Sentence) -> str | None:
@@ -137,7 +179,9 @@ def _agent_to_active(sentence: Sentence) -> str | None:
     clause = parse(sentence.main)
     if not clause or not sentence.closed or clause.adverb or clause.verb not in ("is", "are"):
         return None
-    found = re.fullmatch(rf"({forms(_ACTIONS, 'participle')}) by (?![a-z]+ing\b)(.+)", clause.rest)
+    found = re.fullmatch(
+        rf"({forms(_ACTIONS, 'participle')}(?= by)|covered|filled) (?:by|with) (?![a-z]+ing\b)(.+)", clause.rest
+    )
     if not found or not is_phrase(found[2]) or not _is_bare(found[2]) or not _can_swap(clause.subject, found[2]):
         return None
     verb, number = VERB_OF[found[1]], number_of(found[2])

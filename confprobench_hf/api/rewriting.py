@@ -1,0 +1,140 @@
+"""Perturbers that need a model: a language model that proposes rewrites, or an NLI model that checks them."""
+
+from __future__ import annotations
+
+import hashlib
+import json
+import logging
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+
+from filelock import FileLock, Timeout
+from rich.console import Console
+from rich.progress import track
+
+from confprobench_hf import backends
+from confprobench_hf.backends import BackendSettings
+from confprobench_hf.errors import BackendError, InputError
+from confprobench_hf.messages import Context, Decoding, Key, TextRequest
+from confprobench_hf.perturb import Perturber, PerturbSettings, prompting
+from confprobench_hf.perturb.entailment import THRESHOLD, Entailment
+from confprobench_hf.perturb.rewriter import Rewriter
+from confprobench_hf.schema import Problem
+from confprobench_hf.store.replies import Replies
+
+log = logging.getLogger(__name__)
+
+_CHECKED_AT_ONCE = 64
+_PART = "versions"
+
+
+def make_perturber(
+    settings: PerturbSettings,
+    problems: Sequence[Problem],
+    *,
+    rewriter: str | BackendSettings = "rules",
+    entailment: str | None = None,
+    work_dir: str | Path | None = None,
+) -> Perturber:
+    """Do all the model work that perturbing `problems` needs, and return a perturber that holds no model.
+
+    Args:
+        settings: The seed, the design and the strengths.
+        problems: Every row that will be perturbed.
+        rewriter: `rules`, a transformers model, or the settings of any back end.
+        entailment: An NLI model that each rewrite must pass in both directions.
+        work_dir: Where the rewriter's replies are kept, so that a second call asks only for what is missing. None
+            takes a folder in the Hugging Face assets cache.
+    """
+    perturber = Perturber(settings, problems)
+    # Loaded first, so that a wrong name fails before any rewrite is paid for.
+    checker = None if entailment is None else Entailment(entailment)
+    if rewriter != "rules":
+        model = BackendSettings(backend="transformers", model=rewriter) if isinstance(rewriter, str) else rewriter
+        wanted = list(dict.fromkeys(pair for problem in problems for pair in perturber.rewritable(problem)))
+        perturber = perturber.with_rewriter(_ask(model, wanted, work_dir))
+    if checker is not None:
+        passed = _entailed(perturber, problems, checker)
+        perturber = perturber.with_entailment(lambda old, new: (old, new) in passed, checker.description)
+    return perturber
+
+
+def _digest(value: object) -> str:
+    return hashlib.sha256(json.dumps(value, sort_keys=True, default=str).encode()).hexdigest()[:24]
+
+
+def _request(text: str, config: str) -> TextRequest:
+    question = prompting.prompt(text, config)
+    # A token of LaTeX is about two characters. The rest is room for a model that thinks first.
+    decoding = Decoding(max_tokens=prompting.CANDIDATES * (len(text) // 2 + 24) + 512)
+    return TextRequest(Key(_digest(question), config, _PART), Context((question,)), decoding=decoding)
+
+
+def _ask(model: BackendSettings, wanted: list[tuple[str, str]], work_dir: str | Path | None) -> Rewriter:
+    identity = backends.identify(model)
+    if work_dir is None:
+        from huggingface_hub import cached_assets_path
+
+        work_dir = cached_assets_path("confprobench", subfolder="rewrites")
+    folder = Path(work_dir) / _digest(identity)
+    folder.mkdir(parents=True, exist_ok=True)
+    requests = {pair: _request(*pair) for pair in wanted}
+    try:
+        with FileLock(folder / "lock", blocking=False):
+            replies = Replies(folder, forget_errors=True)
+            if missing := [request for request in requests.values() if request.key.id not in replies]:
+                log.info(
+                    "Asking %s about %d of %d texts. Replies are kept in %s.",
+                    model.model,
+                    len(missing),
+                    len(requests),
+                    folder,
+                )
+                _collect(model, missing, replies)
+    except Timeout:
+        raise InputError(f"Another build is asking {model.model} for rewrites. Wait for it to finish.") from None
+    stored = {pair: replies.of(request.key.id).get(pair[1], {}).get(_PART) for pair, request in requests.items()}
+    if failed := [reply for reply in stored.values() if reply is None or reply.status == "error"]:
+        reason = failed[0].reason if failed[0] else "no reply"
+        raise BackendError(
+            f"{len(failed)} of {len(stored)} requests to the rewriter {model.model} failed, the first with: {reason}. "
+            "The other replies are kept. Run the same command again to ask for these."
+        )
+    if short := sum(reply.status == "too_long" or reply.cut_off for reply in stored.values() if reply):
+        log.warning("%d of the rewriter's %d replies were cut off or had no room.", short, len(stored))
+    texts = {pair: reply.text for pair, reply in stored.items() if reply}
+    description = {
+        "rewriter": model.model,
+        "rewriter_version": prompting.PROMPT_VERSION,
+        # A server's address is left out: the description goes into a card that may be published.
+        "rewriter_model": {name: identity[name] for name in ("backend", "revision", "dtype") if name in identity},
+    }
+    return prompting.model_rewriter(lambda text, config: texts.get((text, config)), description)
+
+
+def _collect(model: BackendSettings, requests: list[TextRequest], replies: Replies) -> None:
+    backend = backends.load(model)
+    backend.prepare(requests[:1])
+    answers = backend.answer([request] for request in requests)
+    with replies.writing(rank=0):
+        for reply in track(answers, "Rewriting", total=len(requests), console=Console(stderr=True), transient=True):
+            replies.append(reply)
+
+
+def _entailed(perturber: Perturber, problems: Sequence[Problem], checker: Entailment) -> frozenset[tuple[str, str]]:
+    """Check each text's candidates in turn, until one passes."""
+
+    def pairs(problem: Problem, text: str, config: str) -> Iterator[tuple[str, str]]:
+        return ((text, candidate.text) for candidate in perturber.safe_candidates(problem, text, config))
+
+    queues = [pairs(problem, *wanted) for problem in problems for wanted in perturber.rewritable(problem)]
+    verdicts: dict[tuple[str, str], bool] = {}
+    for start in track(
+        range(0, len(queues), _CHECKED_AT_ONCE), "Checking entailment", console=Console(stderr=True), transient=True
+    ):
+        waiting = queues[start : start + _CHECKED_AT_ONCE]
+        while heads := [(queue, pair) for queue in waiting if (pair := next(queue, None))]:
+            new = list(dict.fromkeys(pair for _, pair in heads if pair not in verdicts))
+            verdicts.update((pair, score > THRESHOLD) for pair, score in zip(new, checker.both_ways(new), strict=True))
+            waiting = [queue for queue, pair in heads if not verdicts[pair]]
+    return frozenset(pair for pair, passed in verdicts.items() if passed)
