@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from bisect import bisect_right
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -69,8 +68,7 @@ def read_directly(reader: Reader, vocabulary: Vocabulary, jobs: Sequence[Job]) -
     """Read labels at the start of the reply. There is no reply for a job whose model would first think."""
     asked = [(job.prompt, vocabulary.spell(job.request.labels)) for job in jobs]  # type: ignore[union-attr]
     for job, (logprobs, likeliest) in zip(jobs, read_labels(reader, asked), strict=True):
-        start = vocabulary.decode([likeliest])
-        if (start.strip() or job.may_think) and tags.may_open(start):
+        if tags.starts_thinking(vocabulary.decode([likeliest]), job.may_think):
             yield job, None
         else:
             yield job, job.reply(logprobs=logprobs, completion_tokens=0)
@@ -130,22 +128,6 @@ def written_reply(job: Job, writer: Writer, logprobs: dict[str, float] | None = 
     )
 
 
-def find_label(text_of: Callable[[int], str], length: int, marker: str | None) -> tuple[int, str] | None:
-    """How many of a reply's `length` tokens precede its label, and the text that is left between them and it.
-
-    `text_of` decodes the first tokens. The rest is usually a space, which belongs to the label's spellings.
-    """
-    text = text_of(length)
-    start = tags.label_start(text, marker)
-    if start is None:
-        return None
-    before = text[:start].removesuffix(" ")
-    count = max(bisect_right(range(length + 1), len(before), key=lambda count: len(text_of(count))) - 1, 0)
-    while count and not before.startswith(text_of(count)):
-        count -= 1
-    return count, before[len(text_of(count)) :]
-
-
 def read_after_writing(
     reader: Reader, vocabulary: Vocabulary, writers: dict[Job, Writer]
 ) -> Iterator[tuple[Job, Reply]]:
@@ -154,7 +136,7 @@ def read_after_writing(
     for job, writer in writers.items():
         assert isinstance(job.request, LabelRequest)
         # A reply that was cut off may not have reached its last marker.
-        found = None if writer.cut_off else find_label(writer.text, len(writer.tokens), job.request.marker)
+        found = None if writer.cut_off else tags.find_label(writer.text, len(writer.tokens), job.request.marker)
         if found is None:
             yield job, written_reply(job, writer)
         else:

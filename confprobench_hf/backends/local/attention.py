@@ -102,8 +102,8 @@ class TreePass:
         for block in self._plan(rule, query, self.calls == self.layers):
             attended = scaled_dot_product_attention(
                 grouped[:, :, block.queries],
-                keys[:, block.keys][:, None].expand(-1, groups, -1, -1),
-                values[:, block.keys][:, None].expand(-1, groups, -1, -1),
+                _take(keys, block.keys)[:, None].expand(-1, groups, -1, -1),
+                _take(values, block.keys)[:, None].expand(-1, groups, -1, -1),
                 attn_mask=block.bias,
                 scale=scale,
             )
@@ -137,6 +137,10 @@ class TreePass:
         visible = visible[:, needed].to(query.device)
         bias = query.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
         return _Block(_index(rows, query.device), _index(slots[needed.cpu().numpy()], query.device), bias[None, None])
+
+
+def _take(states: torch.Tensor, slots: slice | torch.Tensor) -> torch.Tensor:
+    return states[:, slots] if isinstance(slots, slice) else states.index_select(1, slots)
 
 
 def _index(rising: Tokens, device: torch.device) -> slice | torch.Tensor:

@@ -17,6 +17,7 @@ from confprobench_hf.schema import Picture
 logger = logging.getLogger(__name__)
 
 _ZERO_WIDTH_SPACE = "\u200b"
+_PROBE = "First line.\nSecond line."
 
 
 def pictures(context: Context) -> list[Picture]:
@@ -36,7 +37,12 @@ class Chat:
         if not self._template:
             logger.warning("%s has no chat template, so it is asked in plain text.", name)
         self._controls = _control_pattern(processor, self.tokenizer)
-        self._has_system_turn = self._shows_system_turn()
+        # Templates differ: some refuse or drop a system turn, and some print a list of parts as Python would.
+        self._takes_parts = self.sees_images
+        self._takes_parts = self.sees_images and self._shows(None, _PROBE)
+        if not self._shows(None, _PROBE):
+            raise BackendError(f"The chat template of {name} cannot show a user's turn. Choose a chat model.")
+        self._has_system_turn = self._shows(_PROBE, "?")
         content = self._content(["?"])
         self._switches_thinking = self._apply(None, content, True) != self._apply(None, content, False)
         self._names_thinking = self._switches_thinking or any(tag in str(self._template) for tag in tags.TAGS.values())
@@ -98,9 +104,9 @@ class Chat:
         flat = "".join(item.get("text", placeholder) for item in content)
         if not self._template:
             return f"{flat}\nAnswer:"
-        turns: list[dict[str, Any]] = [{"role": "user", "content": content if self.sees_images else flat}]
+        turns: list[dict[str, Any]] = [{"role": "user", "content": content if self._takes_parts else flat}]
         if system:
-            told = [{"type": "text", "text": system}] if self.sees_images else system
+            told = [{"type": "text", "text": system}] if self._takes_parts else system
             turns.insert(0, {"role": "system", "content": told})
         switch = {} if wanted is None else {"enable_thinking": wanted, "thinking": wanted}
         text: str = self.tokenizer.apply_chat_template(
@@ -112,11 +118,9 @@ class Chat:
         )
         return text
 
-    def _shows_system_turn(self) -> bool:
-        """Some templates refuse a system turn, drop it, or print it as a Python list."""
-        probe = "First line.\nSecond line."
+    def _shows(self, system: str | None, user: str) -> bool:
         try:
-            return probe in self._apply(probe, self._content(["?"]), None)
+            return _PROBE in self._apply(system, self._content([user]), None)
         except (TemplateError, TypeError):
             return False
 

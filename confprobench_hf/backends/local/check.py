@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -51,6 +52,8 @@ def _read_among_decoys(reader: Reader, probe: Prompt) -> torch.Tensor:
     cuts = {len(text) // 2, max(len(text) - 6, 0)}
     # Rising tokens sort first, so each decoy is computed just before the part of the probe that it could leak into.
     decoys = [Prompt(probe.stem, np.concatenate([text[:cut], np.sort(text[cut:])[:16]])) for cut in cuts]
+    # An earlier stem with the same images, whose encoding the probe then reuses.
+    decoys.append(Prompt(replace(probe.stem, serial=-1) if probe.stem.pixels else probe.stem, probe.text[:1]))
     first = reader.logits([Prompt(probe.stem, text), *decoys], growing=True)[:1]
     return torch.cat([first, reader.logits([probe])])
 

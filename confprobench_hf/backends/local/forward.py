@@ -8,6 +8,7 @@ from typing import Any
 
 import torch
 
+from confprobench_hf.backends.local.kernels import layers_for_onednn
 from confprobench_hf.backends.local.prompts import Pixels, Stem, Tokens
 
 
@@ -18,6 +19,7 @@ class Forward:
         self.model = model
         self.device: torch.device = model.device if model.device.type != "meta" else torch.device("cpu")
         self.decoder = model.get_decoder()
+        self.onednn_layers = layers_for_onednn(model)
         self._parameters = set(inspect.signature(model.forward).parameters)
         self.cache_name = next(
             (name for name in ("cache", "cache_params") if name in self._parameters), "past_key_values"

@@ -36,7 +36,8 @@ def cap_images(
     elif hasattr(image_processor, "merge_size") and size.get("shortest_edge"):  # Qwen-VL, whose sizes are areas
         unit = image_processor.patch_size * image_processor.merge_size
         longest_edge = _round_down(longest_edge, unit)
-        areas = [longest_edge * _round_down(longest_edge * min(i.size) // max(i.size), unit) for i in images]
+        # A thin image must not be enlarged to the processor's smallest area either.
+        areas = [longest_edge * max(longest_edge * min(i.size) // max(i.size), 1) - 1 for i in images]
         smallest = min(size.get("shortest_edge"), *areas)
         options = {"size": {"shortest_edge": smallest, "longest_edge": min(size.get("longest_edge"), longest_edge**2)}}
     elif getattr(image_processor, "do_image_splitting", False):

@@ -13,10 +13,11 @@ import torch
 
 from confprobench_hf.backends.local.attention import Store, TreePass, tree_attention
 from confprobench_hf.backends.local.forward import Forward
+from confprobench_hf.backends.local.kernels import onednn
 from confprobench_hf.backends.local.prompts import NO_IMAGES, Prompt, Stem, Tokens, as_tokens, common_length
 
 # On a CPU, small blocks skip more of the mask and small passes stay in the processor's cache.
-_CPU_BLOCK, _CPU_PASS = 192, 1024
+_CPU_BLOCK, _CPU_PASS = 96, 1024
 _GPU_BLOCK = 1024
 
 
@@ -131,7 +132,11 @@ class PackedReader:
     def _tree_pass(self, start: int, paths: Sequence[Tokens], branch: Tokens, reads: Tokens) -> Iterator[None]:
         depth = self._depth[: start + len(branch)]
         tree_pass = TreePass(self._store, start, paths, branch, depth, reads, self._layers, self._block_size)
-        with tree_attention(self._configs, tree_pass), _last_mlp_only_at(self._forward.decoder, reads, len(branch)):
+        with (
+            tree_attention(self._configs, tree_pass),
+            _last_mlp_only_at(self._forward.decoder, reads, len(branch)),
+            onednn(self._forward.onednn_layers),
+        ):
             yield
 
 

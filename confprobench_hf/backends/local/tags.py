@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import re
+from bisect import bisect_right
+from collections.abc import Callable
 
 from confprobench_hf.thinking import answer_span
 
@@ -32,6 +34,11 @@ def may_open(reply: str) -> bool:
     return any(start.startswith(tag) or tag.startswith(start) for tag in TAGS)
 
 
+def starts_thinking(first_token: str, may_think: bool) -> bool:
+    """Whether a reply could go on to think. White space counts only for a model that is known to think."""
+    return (may_think or bool(first_token.strip())) and may_open(first_token)
+
+
 def label_start(reply: str, marker: str | None) -> int | None:
     """Where the label stands: after the thinking, the last `marker`, and any white space or emphasis that follows.
 
@@ -49,3 +56,19 @@ def label_start(reply: str, marker: str | None) -> int | None:
         return 0
     filler = _FILLER.match(reply, start)
     return filler.end() if filler else start
+
+
+def find_label(text_of: Callable[[int], str], length: int, marker: str | None) -> tuple[int, str] | None:
+    """How many of a reply's `length` tokens precede its label, and the text that is left between them and it.
+
+    `text_of` decodes the first tokens. The rest is usually a space, which belongs to the label's spellings.
+    """
+    text = text_of(length)
+    start = label_start(text, marker)
+    if start is None:
+        return None
+    before = text[:start].removesuffix(" ")
+    count = max(bisect_right(range(length + 1), len(before), key=lambda count: len(text_of(count))) - 1, 0)
+    while count and not before.startswith(text_of(count)):
+        count -= 1
+    return count, before[len(text_of(count)) :]

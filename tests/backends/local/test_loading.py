@@ -1,0 +1,126 @@
+"""Finding, identifying and loading a model, and choosing where it runs."""
+
+import json
+from types import SimpleNamespace
+
+import pytest
+import torch
+from accelerate import cpu_offload
+from safetensors.torch import load_file, save_file
+
+from confprobench_hf import backends
+from confprobench_hf.backends.local import checkpoint
+from confprobench_hf.backends.local.devices import choose_device, choose_dtype
+from confprobench_hf.errors import BackendError, InputError
+from tests.support.local_judges import by_key, step_requests, tiny_backend
+from tests.support.tiny_models import save_tiny_model
+
+
+def settings(model, **more):
+    return backends.BackendSettings(backend="transformers", model=str(model), **{"device": "cpu", **more})
+
+
+@pytest.mark.parametrize(("architecture", "images"), [("qwen3_vl", 1), ("llama", 0)])
+def test_a_saved_model_answers_as_it_did(tmp_path, architecture, images):
+    loaded = backends.load(settings(save_tiny_model(tmp_path, architecture)))
+    expected = by_key(tiny_backend(architecture), step_requests(images))
+    for key, reply in by_key(loaded, step_requests(images)).items():
+        assert reply.logprobs == pytest.approx(expected[key].logprobs, abs=1e-5)
+
+
+def test_a_model_split_by_a_device_map_keeps_the_fast_path(tmp_path):
+    backend = backends.load(settings(save_tiny_model(tmp_path), device_map="auto"))
+    expected = by_key(backend, step_requests())
+    # Offloading hooks every layer, as spreading a model over GPUs does.
+    for layer in backend.model.get_decoder().layers:
+        cpu_offload(layer, execution_device=torch.device("cpu"))
+    offloaded = type(backend)(backend.model, backend.chat)
+    assert offloaded.prepare(step_requests())["path"] == "packed"
+    for key, reply in by_key(offloaded, step_requests()).items():
+        assert reply.logprobs == pytest.approx(expected[key].logprobs, abs=1e-5)
+
+
+def test_identity_follows_the_weights_and_the_precision_but_not_the_batch(tmp_path):
+    folder = save_tiny_model(tmp_path, "llama")
+    identity = backends.identify(settings(folder))
+    assert identity["dtype"] == "float32"
+    assert backends.identify(settings(folder, batch_tokens=64)) == identity
+    assert backends.is_noisy(backends.identify(settings(folder, dtype="bfloat16")))
+    assert backends.load(settings(folder, dtype="bfloat16")).model.dtype == torch.bfloat16
+    weights = load_file(tmp_path / "model.safetensors")
+    save_file({**weights, "model.norm.weight": weights["model.norm.weight"] + 1}, tmp_path / "model.safetensors")
+    assert backends.identify(settings(folder))["revision"] != identity["revision"]
+
+
+def test_an_unknown_model_is_named(monkeypatch):
+    def not_there(name, *_, **__):
+        raise FileNotFoundError("404")
+
+    monkeypatch.setattr(checkpoint, "hf_hub_download", not_there)
+    with pytest.raises(BackendError, match="Cannot find the model 'nobody/nothing'"):
+        backends.identify(settings("nobody/nothing"))
+
+
+def test_folders_that_hold_no_usable_model(tmp_path):
+    with pytest.raises(BackendError, match=r"has no config\.json"):
+        backends.identify(settings(tmp_path))
+    with pytest.raises(BackendError, match="Cannot find the model"):
+        backends.identify(settings(tmp_path / "a" / "b"))
+    save_tiny_model(tmp_path, "llama")
+    weights = load_file(tmp_path / "model.safetensors")
+    del weights["lm_head.weight"]
+    save_file(weights, tmp_path / "model.safetensors")
+    with pytest.raises(BackendError, match=r"lacks 1 of the weights .* lm_head\.weight"):
+        backends.load(settings(tmp_path))
+    (tmp_path / "model.safetensors").write_bytes(b"cut short")
+    with pytest.raises(BackendError, match="not a readable safetensors file"):
+        backends.identify(settings(tmp_path))
+
+
+def test_a_models_own_code_is_not_run_unasked(tmp_path):
+    config = {"model_type": "homemade", "auto_map": {"AutoConfig": "homemade.Config"}}
+    (tmp_path / "config.json").write_text(json.dumps(config))
+    (tmp_path / "homemade.py").write_text(f"open({str(tmp_path / 'ran')!r}, 'w')")
+    with pytest.raises(BackendError, match="--trust-remote-code"):
+        backends.identify(settings(tmp_path))
+    assert not (tmp_path / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("bad", "message"),
+    [
+        ({"dtype": "int3"}, "--dtype 'int3'"),
+        ({"device": "toaster"}, "--device 'toaster'"),
+        ({"device": "cuda:99"}, "--device cuda:99 is not there"),
+        ({"extra_body": {"top_k": 5}}, "top_k in --extra-body"),
+    ],
+)
+def test_bad_options(tmp_path, bad, message):
+    with pytest.raises(InputError, match=message):
+        backends.identify(settings(save_tiny_model(tmp_path, "llama"), **bad))
+
+
+def test_each_rank_takes_its_own_gpu(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: True)
+    monkeypatch.setattr(torch.cuda, "device_count", lambda: 4)
+    monkeypatch.setenv("LOCAL_RANK", "2")
+    assert [str(choose_device(asked)) for asked in (None, "cuda", "cuda:1", "cpu")] == [
+        "cuda:2",
+        "cuda:2",
+        "cuda:1",
+        "cpu",
+    ]
+
+
+def test_mps_is_used_where_present(monkeypatch):
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    monkeypatch.setattr(torch.backends.mps, "is_available", lambda: True)
+    monkeypatch.setattr(torch.mps, "device_count", lambda: 1)
+    assert choose_device(None).type == "mps"
+
+
+@pytest.mark.parametrize(("supported", "expected"), [(True, "bfloat16"), (False, "float16")])
+def test_a_gpu_takes_half_precision(monkeypatch, supported, expected):
+    monkeypatch.setattr(torch.cuda, "is_bf16_supported", lambda including_emulation: supported)
+    config = SimpleNamespace(dtype=torch.bfloat16)
+    assert [choose_dtype("auto", torch.device(name), config) for name in ("cuda", "cpu")] == [expected, "float32"]

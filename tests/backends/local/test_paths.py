@@ -1,0 +1,192 @@
+"""Every path gives what one plain pass gives, and the check picks one that does."""
+
+import logging
+import math
+from dataclasses import replace
+
+import pytest
+import torch
+
+from confprobench_hf.backends.local import kernels, packed
+from confprobench_hf.messages import Context
+from tests.support.local_judges import (
+    by_key,
+    library_inputs,
+    picture,
+    plain_logprobs,
+    step_requests,
+    tiny_backend,
+    word_mass,
+)
+from tests.support.tiny_models import VISION_ARCHITECTURES
+
+
+def assert_equals_plain_passes(backend, requests, tolerance=1e-4):
+    replies = by_key(backend, requests)
+    for request in requests:
+        expected = plain_logprobs(backend, request)
+        for label in request.labels:
+            found = replies[request.key].logprobs[label]
+            assert found == pytest.approx(math.log(word_mass(backend, expected, label)), abs=tolerance)
+    return replies
+
+
+def tokens_run(backend):
+    counts = []
+    backend.model.register_forward_pre_hook(
+        lambda module, arguments, keywords: counts.append(keywords["input_ids"].shape[1]), with_kwargs=True
+    )
+    return counts
+
+
+@pytest.mark.parametrize("images", [0, 1, 3])
+@pytest.mark.parametrize("architecture", VISION_ARCHITECTURES)
+def test_each_architecture_is_packed_and_equals_plain_passes(architecture, images):
+    backend, requests = tiny_backend(architecture), step_requests(images)
+    assert backend.prepare(requests)["path"] == "packed"
+    replies = assert_equals_plain_passes(backend, requests)
+    # Equality would prove little if the model ignored what differs.
+    assert len({round(reply.logprobs["Yes"], 4) for reply in replies.values()}) == (9 if images else 6)
+
+
+@pytest.mark.parametrize("path", ["cache", "plain"])
+@pytest.mark.parametrize("architecture", VISION_ARCHITECTURES)
+def test_the_fallbacks_equal_plain_passes(architecture, path):
+    backend = tiny_backend(architecture)
+    backend.path = path
+    assert_equals_plain_passes(backend, step_requests(2, steps=2))
+
+
+@pytest.mark.parametrize(
+    ("architecture", "text"),
+    [
+        ("mistral", {}),
+        ("gemma3", {"sliding_window": 5}),
+        ("llava", {"model_type": "mistral", "sliding_window": 9}),
+        ("qwen2_5_vl", {"use_sliding_window": True, "sliding_window": 9, "max_window_layers": 1}),
+    ],
+)
+def test_a_context_longer_than_the_sliding_window(architecture, text):
+    backend = tiny_backend(architecture, text=text)
+    requests = step_requests(int(backend.chat.sees_images))
+    assert backend.prepare(requests)["path"] == "packed"
+    replies = assert_equals_plain_passes(backend, requests)
+    wide = by_key(tiny_backend(architecture, text={**text, "sliding_window": 4096}), requests)
+    assert all(abs(wide[key].logprobs["Yes"] - reply.logprobs["Yes"]) > 1e-3 for key, reply in replies.items())
+
+
+def test_a_model_built_to_break_packing_falls_back_to_the_cache(caplog):
+    backend = tiny_backend("llava")
+
+    def count_positions_along_the_input(module, arguments, keywords):
+        if (given := keywords.get("position_ids")) is not None:
+            keywords["position_ids"] = given[:, :1] + torch.arange(given.shape[1])
+
+    backend.model.get_decoder().register_forward_pre_hook(count_positions_along_the_input, with_kwargs=True)
+    with caplog.at_level(logging.WARNING):
+        found = backend.prepare(step_requests()[:1])
+    assert found["path"] == "cache"
+    assert "differs from a plain pass" in found["refused"]["packed"]
+    assert "key-value cache" in caplog.text
+    assert_equals_plain_passes(backend, step_requests())
+
+
+def test_a_model_that_mixes_tokens_outside_its_cache_falls_back_to_plain_passes():
+    backend = tiny_backend("llava")
+    backend.model.get_decoder().layers[0].register_forward_hook(lambda module, _, states: states + states.roll(1, 1))
+    found = backend.prepare(step_requests())
+    assert (found["path"], set(found["refused"])) == ("plain", {"packed", "cache"})
+    assert_equals_plain_passes(backend, step_requests())
+
+
+def test_recurrent_layers_take_the_cache():
+    backend = tiny_backend("lfm2")
+    assert backend.prepare(step_requests(0))["path"] == "cache"
+    assert_equals_plain_passes(backend, step_requests(0))
+
+
+def test_a_prompt_that_turns_on_longrope_is_not_shared():
+    rope = {"rope_type": "longrope", "rope_theta": 100.0, "short_factor": [1.0] * 4, "long_factor": [4.0] * 4}
+    backend = tiny_backend("llama", text={"rope_parameters": {**rope, "original_max_position_embeddings": 100}})
+    short = step_requests(0)
+    long = [replace(r, key=replace(r.key, id="long"), context=Context(r.context.parts * 3)) for r in short]
+    assert backend.prepare(short)["path"] == "packed"
+    assert_equals_plain_passes(backend, short + long)
+
+
+@pytest.mark.parametrize("dtype", [torch.bfloat16, torch.float16])
+def test_reduced_precision_keeps_the_fast_path(dtype):
+    backend = tiny_backend("qwen2_5_vl")
+    backend.model.to(dtype)
+    assert backend.prepare(step_requests())["path"] == "packed"
+
+
+def test_shared_tokens_and_images_are_computed_once():
+    backend, requests = tiny_backend("qwen3_vl"), step_requests(2)
+    backend.prepare(requests)
+    counts, encoded, read = tokens_run(backend), [], []
+    backend.model.model.visual.register_forward_hook(lambda *_: encoded.append(1))
+    backend.model.lm_head.register_forward_hook(lambda module, _, logits: read.append(logits.shape[1]))
+    by_key(backend, requests)
+
+    prompts = [(r.key.config == "image", library_inputs(backend, r)["input_ids"][0].tolist()) for r in requests]
+    nodes = {(other_images, *ids[:end]) for other_images, ids in prompts for end in range(1, len(ids) + 1)}
+    assert sum(counts) == len(nodes)
+    assert len(encoded) == 2
+    assert sum(read) == len(requests) + 2
+
+
+@pytest.mark.parametrize("architecture", VISION_ARCHITECTURES)
+def test_images_after_different_texts_are_encoded_once(architecture):
+    backend = tiny_backend(architecture)
+    requests = [
+        replace(request, context=Context((f"Text {number}.", picture(0), "between", picture(1))))
+        for number, request in enumerate(step_requests(steps=1))
+    ]
+    assert_equals_plain_passes(backend, requests)
+    calls, encode = [], backend.model.model.get_image_features
+    backend.model.model.get_image_features = lambda *a, **k: calls.append(1) or encode(*a, **k)
+    by_key(backend, requests)
+    assert len(calls) == 1
+
+
+@pytest.mark.parametrize("batch_tokens", [7, 64, 100_000])
+def test_replies_do_not_depend_on_grouping_or_batch_size(batch_tokens, monkeypatch):
+    groups = [step_requests(images, name=str(images)) for images in (1, 0, 2)]
+    alone = by_key(tiny_backend("qwen2_5_vl"), *([request] for group in groups for request in group))
+    monkeypatch.setattr(packed, "_CPU_BLOCK", 5)
+    backend = tiny_backend("qwen2_5_vl", batch_tokens=batch_tokens)
+    for key, reply in by_key(backend, *groups).items():
+        assert reply.logprobs == pytest.approx(alone[key].logprobs, abs=1e-5)
+
+
+def test_several_problems_share_a_pass_when_they_fit():
+    backend = tiny_backend("llama", batch_tokens=1000)
+    backend.prepare(step_requests(0))
+    counts = tokens_run(backend)
+    by_key(backend, *(step_requests(0, name=str(number)) for number in range(3)))
+    assert len(counts) == 1
+
+
+def test_many_questions_are_split_and_their_context_is_run_once(monkeypatch):
+    backend, requests = tiny_backend("llama", batch_tokens=100), step_requests(0, steps=200)[:200]
+    backend.prepare(requests)
+    held, write = [], packed.Store.write
+    monkeypatch.setattr(packed.Store, "write", lambda s, n, at, x: held.append(at + x.shape[1]) or write(s, n, at, x))
+    counts = tokens_run(backend)
+    replies = by_key(backend, requests)
+    longest = max(reply.prompt_tokens for reply in replies.values())
+    assert max(counts) <= 100
+    assert max(held) <= longest + 120 < sum(counts) < longest + 200 * 12
+
+
+def test_onednn_gives_the_same_numbers_and_leaves_the_model_as_it_was(monkeypatch):
+    if not torch.backends.mkldnn.is_available():
+        pytest.skip("PyTorch was built without oneDNN")
+    monkeypatch.setattr(kernels, "_is_amd", lambda: True)
+    monkeypatch.setattr(kernels, "_FEWEST_WEIGHTS", 1)
+    backend = tiny_backend()
+    assert kernels.layers_for_onednn(backend.model)
+    assert backend.prepare(step_requests())["path"] == "packed"
+    assert_equals_plain_passes(backend, step_requests())
+    assert not any("forward" in vars(module) for module in backend.model.modules())
