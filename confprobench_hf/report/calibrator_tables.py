@@ -49,6 +49,8 @@ def _verdict_sentences(results: Results) -> Iterator[str]:
     held_out = results["held_out"]
     if held_out["after"]["brier_gain"]["low"] <= 0:
         yield "Recalibration brought no clear gain on held-out problems."
+    if held_out["after"]["brier"] >= held_out["no_judge"]["brier"]:
+        yield "Even recalibrated, the judge predicts the labels no better than their base rates do."
     if results["threshold"] is None:
         yield "No verdict can be accepted: all go to people."
         return

@@ -69,3 +69,20 @@ def test_an_id_cannot_become_a_formula(cli):
     cli("calibrate", "scores.csv")
     cli("calibrate", "new.csv", "--apply", "calibrator.json")
     assert pd.read_csv("calibrated.csv")["id"].tolist() == ["'=1+1"]
+
+
+def test_a_run_from_judging_to_calibrated_intervals(cli):
+    """The judge reads the rating off the response, so every interval can be one score."""
+    ratings = np.random.default_rng(0).integers(1, 6, 120)
+    problems = {"id": range(120), "question": "How many?", "response": [f"I count {n} cats." for n in ratings]}
+    pd.DataFrame(problems | {"score": ratings}).to_json("problems.jsonl", orient="records", lines=True)
+
+    def judge(prompt):
+        return {label: 0.96 if f"I count {label} cats" in prompt.text else 0.01 for label in prompt.labels}
+
+    api.run(judge, "problems.jsonl", task="score", configs="original", out="run")
+    results = json.loads(cli("conformal", "run", "--json")[1])
+    assert (results["coverage"], results["width"], results["advice"]) == (1, 0, "scores")
+    assert cli("calibrate", "run")[0] == cli("calibrate", "run", "--apply", "calibrator.json")[0] == 0
+    applied = pd.read_csv("calibrated.csv").sort_values("id")
+    assert applied["lower"].tolist() == applied["upper"].tolist() == ratings.tolist()
