@@ -19,10 +19,11 @@ from confprobench_hf.perturb.english import (
     NUMBER_WORDS,
     PREPOSITIONS,
     VERB_OF,
+    either,
     word_set,
 )
 from confprobench_hf.perturb.masking import HIDDEN, mask
-from confprobench_hf.perturb.terms import COMPARISONS, FREE, PHRASE, PHRASES, SYNONYM_OF
+from confprobench_hf.perturb.terms import COMPARISONS, FREE, PHRASES, SYNONYM_OF
 
 _TOKEN = re.compile(
     rf"""(?P<span>{HIDDEN})
@@ -33,6 +34,7 @@ _TOKEN = re.compile(
     | (?P<stop>[.!?:\n]) | (?P<pause>[,;]) | (?P<symbol>[^\s'’—–-])""",
     re.VERBOSE,
 )
+_PHRASE = re.compile(rf"\b{either(frozenset(PHRASES))}(?!\w)", re.IGNORECASE)
 # What follows one of these has a role that no rewrite may give to something else.
 _MARKERS = {word: word for word in word_set("than from by into per over minus times if unless not")}
 _MARKERS |= {"because": "because", "since": "because"}
@@ -63,8 +65,8 @@ def violation(original: str, candidate: str, config: str) -> str | None:
 
 
 def _lost_or_added(old: _Reading, new: _Reading) -> str | None:
-    before, after = Counter(token.key for token in old.kept), Counter(token.key for token in new.kept)
-    if before != after:
+    if sorted(token.key for token in old.kept) != sorted(token.key for token in new.kept):
+        before, after = Counter(token.key for token in old.kept), Counter(token.key for token in new.kept)
         for reading, surplus, verb in ((old, before - after, "lost"), (new, after - before, "added")):
             for token in reading.kept:
                 if token.key in surplus:
@@ -143,7 +145,9 @@ def _skeleton(reading: _Reading, blank: str) -> list[str]:
 @lru_cache(maxsize=64)
 def _read(text: str) -> _Reading:
     masked = mask(text)
-    visible = PHRASE.sub(lambda match: PHRASES.get(match[0].lower(), match[0]), masked.text)
+    visible, lower = masked.text, masked.text.lower()
+    if any(phrase in lower for phrase in PHRASES):
+        visible = _PHRASE.sub(lambda match: PHRASES.get(match[0].lower(), match[0]), visible)
     tokens: list[_Token] = []
     names, opening = set(), True
     for match in _TOKEN.finditer(visible):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+from functools import cache
 from typing import NamedTuple
 
 
@@ -10,6 +11,7 @@ def word_set(words: str) -> frozenset[str]:
     return frozenset(words.split())
 
 
+@cache
 def either(words: str | frozenset[str]) -> str:
     """A pattern for any one of some words; an underscore in one stands for a space."""
     listed = sorted(words.split() if isinstance(words, str) else words, key=lambda word: (-len(word), word))
@@ -115,6 +117,7 @@ VERB_OF = {form: verb for verb in VERBS.values() for form in verb} | VERBS
 """The verb that a word may be a form of."""
 
 
+@cache
 def forms(bases: str, form: str) -> str:
     """A pattern for one form (a field of `Verb`) of some verbs."""
     return either(frozenset(getattr(VERBS[base], form) for base in bases.split()))

@@ -40,9 +40,10 @@ def is_foreign(text: str, question: str = "") -> bool:
 def _lead(text: str) -> int:
     """How many more signs there are of English than of any other language."""
     visible = mask(text).text
-    words = _WORD.findall(visible.lower())
-    english = sum(word in _ENGLISH for word in words)
-    foreign = sum(word in _FOREIGN or not word.isascii() for word in words)
+    words = re.findall(r"[^\W\d_]{2,}|[àèé]", visible)
+    english = sum(word.lower() in _ENGLISH for word in words)
+    # An accent in a name says nothing about the language.
+    foreign = sum(word.lower() in _FOREIGN or (word.islower() and not word.isascii()) for word in words)
     if not visible.isascii():
         # Scripts without spaces put a whole clause in one run of letters.
         foreign += sum(len(run) // 3 for run in _OTHER_SCRIPT.findall(visible))

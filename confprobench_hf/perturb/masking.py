@@ -17,7 +17,8 @@ _HIDDEN = re.compile(HIDDEN)
 # A span that never closes runs to the end of the text, and every other is bounded: matching takes linear time.
 _SPAN = re.compile(
     rf"""
-      ```.*?(?:```|\Z) | ~~~.*?(?:~~~|\Z) | `[^`\n]{{1,400}}`
+    (?:(?<![^\n])|(?=[^a-gi-vx-z ]))  # Passes quickly over letters that start no span.
+    (?: ```.*?(?:```|\Z) | ~~~.*?(?:~~~|\Z) | `[^`\n]{{1,400}}`
     | \\\[.*?(?:\\\]|\Z) | \\\(.*?(?:\\\)|\Z) | \$\$.*?(?:\$\$|\Z)
     | \\begin\{{(?P<name>[\w*]{{1,30}})\}}.*?(?:\\end\{{(?P=name)\}}|\Z) | \[asy\].*?(?:\[/asy\]|\Z)
     | (?<!\\)\$(?: (?![\d.])(?:\\.|[^$\\]){{1,600}} | (?:\\.|[^$\\\n]){{1,600}}(?<![\s(]) )\$(?!\d)
@@ -27,7 +28,7 @@ _SPAN = re.compile(
     | "[^"\n]{{1,400}}" | “[^“”\n]{{1,400}}” | ‘[^‘’\n]{{1,200}}’ | (?<![\w'])'(?!s\b)[^'\n]{{1,200}}'(?!\w)
     | ^[ \t]*\|[^\n]* | ^(?:[ ]{{4}}|\t)[ \t]*+(?![-*+•]\s|\d+[.)]\s|[A-Z][a-z]*[ ,]|\\[\[(])[^\n]+
     | ^(?:def|class|import|return|for|while|if|SELECT|\#include)[ ][^\n]*[:;)>{{][ \t]*$
-    | {HIDDEN}
+    | {HIDDEN} )
     """,
     re.VERBOSE | re.DOTALL | re.MULTILINE,
 )

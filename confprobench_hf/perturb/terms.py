@@ -2,9 +2,7 @@
 
 from __future__ import annotations
 
-import re
-
-from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, VERBS, either, word_set
+from confprobench_hf.perturb.english import ARTICLES, AUXILIARIES, VERBS, word_set
 
 _GENERAL_VERBS = """allow enable signify supply assist read analyse analyze apply ask attempt become begin break
     calculate check choose come compute conclude confirm consider contain create deduce define demonstrate denote depend
@@ -90,7 +88,6 @@ PHRASES = {
     "left over": "remaining",
 }
 """Phrases that count as another wording."""
-PHRASE = re.compile(rf"\b{either(frozenset(PHRASES))}(?!\w)", re.IGNORECASE)
 
 _INTERCHANGEABLE = """he him his, she her hers, may might perhaps maybe possibly, likely probably probable, appear seem,
     look gaze, assume suppose, typically usually normally generally ordinarily, often frequently commonly,
@@ -102,12 +99,13 @@ _INTERCHANGEABLE = """he him his, she her hers, may might perhaps maybe possibly
     diagram figure illustration drawing, graph plot, object item thing, option choice, person individual people,
     man gentleman men gentlemen, woman lady women, child kid children, student pupil, car automobile, bicycle bike,
     airplane aeroplane, couch sofa, store shop, luggage baggage, trash garbage, movie film, pants trousers, rock stone,
-    trip journey, part portion, phone telephone, fridge refrigerator, must need require, take capture, remain stay,
-    buy purchase, finish complete, talk speak, eat consume, wear sport, hold grip grasp, sit seated, sleep asleep,
-    travel cover, substitute insert plug, total overall, closest nearest, closer nearer, distribute spread, jump leap,
-    hit strike, improve enhance, configuration arrangement, ocean sea, vibrant vivid, soon shortly, cabinet cupboard,
-    attire clothing clothes garments, typical characteristic property, densely tightly, upward upwards,
-    downward downwards, prominently conspicuously, partially partly, relatively comparatively,
+    trip journey, part portion, phone telephone, fridge refrigerator, must need require, take capture,
+    move travel cover, consistent compatible, stretching extending, elevated raised, mix blend, labeled labelled marked,
+    significant considerable, remain stay, buy purchase, finish complete, talk speak, eat consume, wear sport,
+    hold grip grasp, sit seated, sleep asleep, substitute insert plug, total overall, closest nearest, closer nearer,
+    distribute spread, jump leap, hit strike, improve enhance, configuration arrangement, ocean sea, vibrant vivid,
+    soon shortly, cabinet cupboard, attire clothing clothes garments, typical characteristic property, densely tightly,
+    upward upwards, downward downwards, prominently conspicuously, partially partly, relatively comparatively,
     definitively conclusively, solely exclusively, regularly routinely, outdoors outside, backdrop background,
     tool implement, puppy pup, motorcycle motorbike, physician doctor, competition contest, creature animal,
     convenient handy, elderly aged, serve act, calm tranquil, gather collect, shout yell, repair fix, build construct,

@@ -155,13 +155,15 @@ def _setting_to_front(sentence: Sentence) -> str | None:
     found = _SETTING.fullmatch(clause.rest)
     if not found or not is_phrase(found[1].removeprefix("no ")):
         return None
-    if clause.subject != "there" and (not sentence.closed or " and " in found[1]):
+    spans_all = clause.subject == "there" and re.fullmatch(f"{_IN_FIGURE}|in total", found[2])
+    if not spans_all and (not sentence.closed or " and " in found[1]):
         return None
     last = found[1].split()[-1]
     needs_it = last in PREPOSITIONS or last.endswith(("ed", "ly", "ing")) or (last in _PREDICATES and last != "left")
     if needs_it or (clause.verb in BE and clause.subject != "there" and not re.match(_ACTIVITY, found[1])):
         return None
-    if not found[2].startswith("in ") and words_of(found[1]) & (PREPOSITIONS - {"of"}):
+    # In "a cup with a vase in the background", only the vase is in the background.
+    if not re.fullmatch(f"{_IN_FIGURE}|in total", found[2]) and words_of(found[1]) & (PREPOSITIONS - {"of"}):
         return None
     return f"{sentence.lead}{found[2]}, {sentence.main[: -len(found[2]) - 1]}"
 

@@ -76,7 +76,7 @@ def emphatic_do(sentence: Sentence) -> Iterator[str]:
         rf"(?:an?|the|more|fewer|less|\$?\d+|[a-z]+s|{either(COLOURS)})$", following
     )
     verb = VERB_OF.get(clause.verb)
-    if re.search(r"\band (?:\w+s|is|are|\w+ed)\b", clause.rest):
+    if re.search(r"\b(?:and|or) (?:\w+s|is|are|\w+ed)\b", clause.rest):
         return
     if owns and following not in ("always", "perhaps", "sometimes", "thus", "as"):
         yield sentence.with_main(f"{clause.subject} {'does' if clause.verb == 'has' else 'do'} have {clause.rest}")
@@ -168,6 +168,8 @@ def _action_cleft(clause: Clause, sentence: Sentence) -> str | None:
 
 def _it_cleft(clause: Clause, sentence: Sentence) -> str | None:
     """Sample A has the higher temperature -> it is Sample A that has the higher temperature."""
+    if " than in " in clause.rest:
+        return None
     # A cleft says that nothing else fits, which a comparison between labelled things already does.
     is_labelled = re.fullmatch(r"(?:the [a-z ]+ (?:in|of) )?[A-Za-z]+ (?:[A-Z]|\d)", clause.subject)
     compares = re.search(

@@ -178,6 +178,8 @@ def _impression(sentence: Sentence) -> str | None:
 
 def _remainder(sentence: Sentence) -> str | None:
     """There are 3 cubes left -> 3 cubes are left."""
+    if re.match(r"[a-z]+ing\b", sentence.intro):
+        return None
     found = re.fullmatch(rf"there (is|are|were|will be) ((?:\d+|{HIDDEN}) [a-z ]+) (left|remaining)", sentence.main)
     return f"{found[2]} {found[1]} {found[3]}" if found and sentence.closed and is_phrase(found[2]) else None
 

@@ -46,7 +46,10 @@ FIGURE = r"\b(?:image|picture|photo|photograph|figure|diagram|drawing|scene) "
 DISPLAY = "(?:graph|plot|chart|table|figure|diagram|drawing|picture|image|problem|question)"
 TOOL = r" (?:the|this|these|a|\w+'s)(?: [\w'’-]+){0,3} (?:formula|theorem|law|rule|method|identity|principle)s?\b"
 COMPARATIVE = "(?:higher|lower|greater|larger|smaller|stronger|weaker|highest|lowest|greatest)"
-PROPERTY = "(?:mass|length|radius|volume|area|speed|charge|resistance|concentration|temperature|density|height|width)"
+PROPERTY = either(
+    """mass length radius volume area speed charge resistance concentration temperature density height width strength"""
+)
+TRAIT = either("texture pattern shape color colour design appearance structure feathers tails? coats horns wings fur")
 GARMENT = "(?:suit|dress|shirt|t-shirt|uniform|jacket|coat|outfit|costume|wetsuit|sweater|jersey|robe|gown|clothes)"
 HANDLE = "(?:bat|racket|racquet|controller|gun|knife|sword|stick|pole|rope|handle|hammer|umbrella|club|remote)s?"
 IMPRESSION = "(?:calm|happy|sad|tired|relaxed|empty|round|dark|bright|soft|smooth|rough|wet|dry|old|new|clear|unaware)"
@@ -71,4 +74,7 @@ _NOUN_FOLLOWERS = either(
     suggests remain remains takes marks labels indicates"""
 )
 NOUN_BEFORE = rf"(?:\b(?:{DET}|{either(COLOURS)}|{_NOUN_MODIFIERS}) |{NUMBER} |\n)"
-NOUN_AFTER = rf"(?:[.,:;)]|$| ?'s\b| (?:{either(AUXILIARIES | PREPOSITIONS | SUBORDINATORS)}|{_NOUN_FOLLOWERS}|[a-z]+ing|[a-z]+ed)\b)"
+NOUN_AFTER = (
+    rf"(?:[.,:;)]|$| ?'s\b| (?:{either(AUXILIARIES | PREPOSITIONS | SUBORDINATORS)}"
+    rf"|{_NOUN_FOLLOWERS}|[a-z]+ing|[a-z]+ed)\b)"
+)

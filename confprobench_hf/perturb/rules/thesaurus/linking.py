@@ -21,6 +21,13 @@ from confprobench_hf.perturb.rules.thesaurus.contexts import (
 )
 
 LINKING = (
+    Entry(
+        "on",
+        "upon",
+        BE,
+        r" (?:the|a) (?:ground|floor|wall|road|tracks|grass|beach|stage|bed|court|field)\b",
+        stiff=True,
+    ),
     Entry("so", "therefore|thus|hence", START, rf"(?:,(?! let| what| how| to )|(?! that| much| many){SUBJECT})"),
     Entry("so", "and therefore|and thus|and hence", ", ", rf"(?! that){SUBJECT}", r"\n(?:\w+ )?\w+, "),
     Entry("therefore", "thus|hence|consequently", CLAUSE_START),
@@ -126,7 +133,7 @@ LINKING = (
         "in",
         "inside",
         rf"(?:{BE}|\b(?:{POSTURE}|[a-z]+s) )",
-        rf" (?:the|a) (?:living |dining )?{ENCLOSURE}{END}",
+        rf" (?:the|a) (?:living |dining )?{ENCLOSURE}(?:{END}| (?:with|and)\b)",
         stiff=True,
     ),
     Entry(
@@ -148,7 +155,7 @@ LINKING = (
     Entry(
         "also",
         "additionally",
-        r"\b(?:is|are|can|we|they|he|she|it) ",
+        r"[a-z] ",
         r" (?!known|called)[a-z]",
         r"\b(?:but|and) .*",
         stiff=True,

@@ -102,6 +102,7 @@ ADJECTIVES = (
     Entry("happy", "cheerful", r"\b(?:look|looks|appear|appears|seem|seems|a) ", r"(?! (?:to|with|about|that)\b)"),
     Entry("vibrant", "vivid", after=r" colou?rs?\b"),
     Entry("calm", "tranquil", r"\b(?:a|the) "),
+    Entry("significant", "considerable", r"\ba ", r" (?:distance|amount|portion|part)\b"),
     Entry("huge", "enormous"),
     Entry("convenient", "handy", r"\ba "),
     Entry("elderly", "aged", r"\b(?:an|the) ", r" (?:man|woman|couple|person|people)\b", stiff=True),

@@ -22,11 +22,32 @@ from confprobench_hf.perturb.rules.thesaurus.contexts import (
     START,
     SUBJECT,
     TOOL,
+    TRAIT,
     WE,
     Entry,
 )
 
 PREDICATES = (
+    Entry(
+        "has",
+        "possesses",
+        after=rf" (?!been|\w+(?:ed|en) (?:an?|the|its)\b)(?:[a-z-]+ ){{0,5}}{TRAIT}\b",
+        not_before=r"\b(?:he|she) ",
+        stiff=True,
+    ),
+    Entry(
+        "have", "possess", r"\b(?:they|[a-z]+s) ", rf" (?!been|\w+(?:ed|en) )(?:[a-z-]+ ){{0,4}}{TRAIT}\b", stiff=True
+    ),
+    Entry("moving", "traveling", r"(?:\b(?:is|are)|'s) ", r" (?:along|towards?|at a)\b"),
+    Entry("consistent with", "compatible with", BE),
+    Entry("stretching", "extending", after=r" (?:his|her|their|its) (?:arms?|legs?|neck|wings)\b"),
+    Entry("extending", "stretching", after=r" (?:his|her|their|its) (?:arms?|legs?|neck|wings)\b"),
+    Entry("elevated", "raised", BE, r" (?:on|above)\b"),
+    Entry("used", "employed", r"\b(?:is|are) an? (?:[a-z]+ ){1,2}", r" for \w+ing\b", stiff=True),
+    Entry("a mix of", "a blend of", after=r" (?:\w+ )?(?:colou?rs|styles|shapes)\b"),
+    Entry("labeled|labelled", "marked", after=rf" {HIDDEN}"),
+    Entry("vibrant", "vivid", BE),
+    Entry("outside", "outdoors", r"\b(?:cloudy|sunny|cold|warm|hot|dark|playing|taken) ", r"\."),
     Entry("almost", "nearly", after=r" (?!no|never|any|certain|sure)"),
     Entry("type of", "kind of", rf"\b(?:{DET}|same|what|which|common) "),
     Entry("types of", "kinds of", rf"(?:\b(?:{DET}|different|various)|{NUMBER}) "),
