@@ -213,8 +213,8 @@ class VllmBackend:
         if only_thinking:
             options |= {"stop": list(tags.TAGS.values()), "skip_special_tokens": False}
         elif isinstance(job.request, TextRequest) and job.request.format:
-            constraint = self._vllm.sampling_params.StructuredOutputsParams(regex=job.request.format.regex)
-            options["structured_outputs"] = constraint
+            regex = tags.after_any_space(job.request.format.regex)
+            options["structured_outputs"] = self._vllm.sampling_params.StructuredOutputsParams(regex=regex)
         return {**options, **self._sampling}
 
     def _generate(self, calls: Sequence[tuple[_Job, list[int], dict[str, Any]]]) -> list[Any]:

@@ -44,7 +44,7 @@ class SamplingParams:
 
 
 class Engine:
-    """Greedy, and blind to images. Under a constraint it writes the pattern's first alternative."""
+    """Greedy, and blind to images. Under a constraint it writes the last of A, B and C that fits."""
 
     def __init__(self, local, arguments):
         self.model, self.tokenizer, self.arguments, self.calls = local.model, local.chat.tokenizer, arguments, []
@@ -66,7 +66,8 @@ class Engine:
     def complete(self, prompt, options):
         output = SimpleNamespace(token_ids=[], logprobs=[], finish_reason="stop", stop_reason=None)
         if options.structured_outputs:
-            output.token_ids = self.tokenizer.encode(options.structured_outputs.regex.split("|")[0] + "<|im_end|>")
+            letter = next(letter for letter in "CBA" if re.fullmatch(options.structured_outputs.regex, letter))
+            output.token_ids = self.tokenizer.encode(f"{letter}<|im_end|>")
             return output
         for _ in range(options.max_tokens):
             logprobs = self.model(torch.tensor([prompt + output.token_ids])).logits[0, -1].log_softmax(0)

@@ -59,10 +59,6 @@ class Checkpoint:
             raise BackendError(f"Cannot load the processor or tokenizer of {self.name}: {describe(error)}") from error
 
     def load_model(self, dtype: str, device: torch.device, device_map: str | None) -> Any:
-        if self.config.is_encoder_decoder:
-            raise BackendError(
-                f"{self.name} is an encoder-decoder model, which cannot judge here. Choose a chat model."
-            )
         native = type(self.config) in transformers.MODEL_FOR_IMAGE_TEXT_TO_TEXT_MAPPING
         with_images = native or self._has_remote_class("AutoModelForImageTextToText")
         loader = transformers.AutoModelForImageTextToText if with_images else transformers.AutoModelForCausalLM
@@ -118,6 +114,8 @@ def find_checkpoint(settings: BackendSettings) -> Checkpoint:
                 "or choose the model's transformers edition, whose name often ends in -hf."
             ) from error
         raise BackendError(f"Cannot read the configuration of {name}: {describe(error)}") from error
+    if config.is_encoder_decoder:
+        raise BackendError(f"{name} is an encoder-decoder model, which cannot judge here. Choose a chat model.")
     return Checkpoint(name, commit, settings.trust_remote_code, config)
 
 

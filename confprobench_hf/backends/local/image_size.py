@@ -20,10 +20,10 @@ def cap_images(
     """The images to hand to the processor, and the options that keep it within the cap, or at one tile."""
     if longest_edge is None:
         return list(images), {}
-    size = getattr(image_processor, "size", None) or {}
+    size: Any = getattr(image_processor, "size", None) or {}
     options: dict[str, Any] = {}
     if tile := _setting(image_processor, "max_image_size", "longest_edge"):  # Idefics3, SmolVLM
-        edge = min(_round_down(longest_edge, tile), size.get("longest_edge"))
+        edge = min(_round_down(longest_edge, tile), size.get("longest_edge") or longest_edge)
         options = {"size": {"longest_edge": edge}}
         if edge <= tile:
             options["do_image_splitting"] = False

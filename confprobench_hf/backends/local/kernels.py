@@ -10,7 +10,7 @@ from typing import Any
 import torch
 
 # Below these sizes oneDNN's set-up costs more than it saves.
-_FEWEST_ROWS = 8
+_FEWEST_ROWS = 128
 _FEWEST_WEIGHTS = 2**16
 
 

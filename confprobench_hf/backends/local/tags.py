@@ -39,6 +39,11 @@ def starts_thinking(first_token: str, may_think: bool) -> bool:
     return (may_think or bool(first_token.strip())) and may_open(first_token)
 
 
+def after_any_space(regex: str) -> str:
+    """Many models start a reply with a space, and would rank the tokens without one by chance."""
+    return rf"[ \n]{{0,2}}(?:{regex})"
+
+
 def label_start(reply: str, marker: str | None) -> int | None:
     """Where the label stands: after the thinking, the last `marker`, and any white space or emphasis that follows.
 

@@ -80,12 +80,13 @@ class Writer:
         self._generator: torch.Generator | None = None
         self._stops_at_answer = isinstance(request, LabelRequest) and request.marker is None
         form = request.format if isinstance(request, TextRequest) else None
-        self._matcher = vocabulary.matcher(form.regex) if form else None
+        self._matcher: Any = vocabulary.matcher(tags.after_any_space(form.regex)) if form else None
         self._thinking = self._stops_at_answer or (form is not None and (may_think or bool(opened)))
 
     def text(self, length: int | None = None) -> str:
         """The reply so far, or its first `length` tokens, with the tag that the prompt opened."""
-        return self._opened + self._vocabulary.decode(self.tokens[:length])
+        text = self._opened + self._vocabulary.decode(self.tokens[:length])
+        return text if self._matcher is None else text.lstrip()
 
     def write(self, logits: torch.Tensor) -> None:
         """Add the next token, and any that the output format then leaves no choice about."""

@@ -77,6 +77,12 @@ def test_folders_that_hold_no_usable_model(tmp_path):
         backends.identify(settings(tmp_path))
 
 
+def test_an_encoder_decoder_model_is_refused_before_it_loads(tmp_path):
+    (tmp_path / "config.json").write_text(json.dumps({"model_type": "t5"}))
+    with pytest.raises(BackendError, match="encoder-decoder"):
+        backends.identify(settings(tmp_path))
+
+
 def test_a_models_own_code_is_not_run_unasked(tmp_path):
     config = {"model_type": "homemade", "auto_map": {"AutoConfig": "homemade.Config"}}
     (tmp_path / "config.json").write_text(json.dumps(config))

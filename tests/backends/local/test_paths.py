@@ -89,6 +89,8 @@ def test_a_model_built_to_break_packing_falls_back_to_the_cache(caplog):
     assert "differs from a plain pass" in found["refused"]["packed"]
     assert "key-value cache" in caplog.text
     assert_equals_plain_passes(backend, step_requests())
+    backend.model.to(torch.bfloat16)
+    assert backend.prepare(step_requests()[:1])["path"] == "cache"
 
 
 def test_a_model_that_mixes_tokens_outside_its_cache_falls_back_to_plain_passes():
@@ -185,6 +187,7 @@ def test_onednn_gives_the_same_numbers_and_leaves_the_model_as_it_was(monkeypatc
         pytest.skip("PyTorch was built without oneDNN")
     monkeypatch.setattr(kernels, "_is_amd", lambda: True)
     monkeypatch.setattr(kernels, "_FEWEST_WEIGHTS", 1)
+    monkeypatch.setattr(kernels, "_FEWEST_ROWS", 1)
     backend = tiny_backend()
     assert kernels.layers_for_onednn(backend.model)
     assert backend.prepare(step_requests())["path"] == "packed"

@@ -117,8 +117,8 @@ def test_a_random_model_takes_part_in_a_constrained_task():
 @pytest.mark.parametrize(
     ("script", "reply_start", "expected"),
     [
-        (["<think>", "Ġso", "</think>", "Ġthe"], "", "<think> so</think>[AB]"),
-        (["Ġso", "</think>", "Ġthe"], "<think>", "<think> so</think>[AB]"),
+        (["<think>", "Ġso", "</think>", "Ġthe"], "", "<think> so</think>\\s*[AB]"),
+        (["Ġso", "</think>", "Ġthe"], "<think>", "<think> so</think>\\s*[AB]"),
         (["Ġso", "Ġthe"], "", "[AB]"),
         ([], "", "[AB]"),
     ],
@@ -127,6 +127,10 @@ def test_a_format_holds_after_the_thinking(script, reply_start, expected, path):
     backend = scripted_backend(*script, reply_start=reply_start)
     backend.path = path
     assert re.fullmatch(expected, write(backend, OutputFormat("A|B"), thinking=True).text)
+
+
+def test_a_constrained_reply_may_start_with_the_space_that_the_model_prefers():
+    assert [write(scripted_backend(token), OutputFormat("A|B")).text for token in ("ĠA", "ĠB")] == ["A", "B"]
 
 
 def test_a_reply_is_cut_off_only_if_it_did_not_end():
