@@ -40,7 +40,10 @@ def align(judges: Mapping[str, Judged], common: bool, contents: Sequence[Content
         name: judged.predictions.iloc[keys[name].get_indexer(shared)].reset_index(drop=True)
         for name, judged in judges.items()
     }
-    _refuse_other_truth(frames, ANALYSES[first.task].truth)
+    originals = {name: frame[frame["config"] == ORIGINAL] for name, frame in frames.items()}
+    _refuse_other_truth(originals, ANALYSES[first.task].truth)
+    if first.task == "steps":
+        _refuse_other_truth({name: rows[rows["label"] == 0] for name, rows in originals.items()}, "error_type")
     return frames
 
 
@@ -70,8 +73,7 @@ def _refuse_other_data(judges: Mapping[str, Judged], keys: Mapping[str, pd.Multi
 
 def _refuse_other_truth(frames: Mapping[str, pd.DataFrame], truth: str) -> None:
     """Equal ids with other labels are other problems, or other judgments of them; neither can be compared."""
-    originals = {name: frame[frame["config"] == ORIGINAL] for name, frame in frames.items()}
-    (first_name, first), *others = originals.items()
+    (first_name, first), *others = frames.items()
     for name, frame in others:
         ours, theirs = (texts(each, truth).astype(object).fillna("").to_numpy() for each in (first, frame))
         if (differs := np.flatnonzero(ours != theirs)).size:

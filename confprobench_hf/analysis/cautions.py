@@ -8,9 +8,11 @@ from typing import Any
 from confprobench_hf.analysis.breakdowns import MAX_GROUPS
 from confprobench_hf.analysis.views import Analysis
 from confprobench_hf.scoring.agreement import CONSTANT_JUDGE
+from confprobench_hf.scoring.arrays import rounded
 
 FEW = 30
 _FEW_OF_A_TYPE = 10
+_CLOSE = 0.15
 _NAMES = {"auroc": "AUROC", "kappa": "Cohen's kappa", "pearson": "Pearson's r"}
 
 Results = Mapping[str, Any]
@@ -33,7 +35,10 @@ def near_chance(analysis: Analysis, metrics: Results) -> bool | None:
     if _never_varies(metrics):
         return True
     name = _deciding(analysis, metrics)
-    return None if name is None else bool(metrics[name]["low"] <= analysis.chance[name] <= metrics[name]["high"])
+    if name is None:
+        return None
+    low, high = rounded([metrics[name]["low"], metrics[name]["high"]])
+    return bool(low <= analysis.chance[name] <= high)
 
 
 def cautions(results: Results, analysis: Analysis, too_fine: Sequence[str]) -> list[str]:
@@ -51,14 +56,15 @@ def _about_chance(metrics: Results, analysis: Analysis) -> Iterator[str]:
         yield "This judge gives every row the same rating, so it is no better than chance."
     if name := _deciding(analysis, metrics):
         figure, chance = metrics[name], analysis.chance[name]
-        seen = f"{_NAMES[name]} is {figure['value']:.3f} (95% interval {figure['low']:.3f} to {figure['high']:.3f})"
-        if figure["high"] < chance:
-            yield f"This judge is worse than chance: {seen}. Check that its output and the labels mean the same thing."
-        elif figure["low"] <= chance:
+        seen = f"{_NAMES[name]} is {figure['value']:z.3f} (95% interval {figure['low']:z.3f} to {figure['high']:z.3f})"
+        if near_chance(analysis, metrics):
+            verb = "is" if abs(figure["value"] - chance) <= _CLOSE else "may be"
             yield (
-                f"This judge is near chance: {seen}, and guessing gets {chance:g}. "
+                f"This judge {verb} near chance: {seen}, and guessing gets {chance:g}. "
                 "Its robustness and calibration are no evidence that it can judge."
             )
+        elif figure["high"] < chance:
+            yield f"This judge is worse than chance: {seen}. Check that its output and the labels mean the same thing."
     swap, first = (metrics.get(name, {}).get("value") for name in ("swap_consistency", "prefers_first"))
     if swap is not None and first is not None and swap < 0.25 and abs(first - 0.5) < 0.2:
         yield "The two orders mostly disagree, yet no position is favoured. Are swapped rows mapped back?"

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from itertools import combinations
 from typing import Any
@@ -71,7 +71,7 @@ def compare(
 
 def _sheets(
     frames: Mapping[str, pd.DataFrame], analysis: Analysis, parameters: Parameters
-) -> Iterator[tuple[Hashable, list[View]]]:
+) -> Iterator[tuple[str | tuple[str, str], list[View]]]:
     """Each judge by name and, where another failed on rows that it answered, by (name, other) without those rows."""
     answered = {name: holds(frame, "status", "ok") for name, frame in frames.items()}
     for name, frame in frames.items():
@@ -114,7 +114,7 @@ def _ranked(entries: list[dict[str, Any]], metric: str) -> list[dict[str, Any]]:
 
 
 def _differences(
-    names: Sequence[str], measured: Mapping[Hashable, Mapping[str, Measured]], analysis: Analysis
+    names: Sequence[str], measured: Mapping[str | tuple[str, str], Mapping[str, Measured]], analysis: Analysis
 ) -> list[dict[str, Any]]:
     pairs = []
     for first, second in combinations(names, 2):

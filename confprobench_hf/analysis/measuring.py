@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
@@ -53,8 +53,8 @@ def problem_codes(frame: pd.DataFrame, column: str = "problem_id") -> Codes:
 
 
 def measure(
-    sheets: Mapping[Hashable, Iterable[View]], problems: Codes, draws: int = 0, seed: int = 0
-) -> dict[Hashable, dict[str, Measured]]:
+    sheets: Mapping[Any, Iterable[View]], problems: Codes, draws: int = 0, seed: int = 0
+) -> dict[Any, dict[str, Measured]]:
     """The figures of each set of views. `problems` has the unit of resampling of each row of the table."""
     owners, tallies = [], []
     for key, views in sheets.items():
@@ -63,7 +63,7 @@ def measure(
             rows = view.rows if ok.all() else view.rows[ok]
             owners.append((key, len(ok) - len(rows)))
             tallies.append(tally(problems[rows["row"].to_numpy()], view.statistics(rows)))
-    measured: dict[Hashable, dict[str, Measured]] = {key: {} for key in sheets}
+    measured: dict[Any, dict[str, Measured]] = {key: {} for key in sheets}
     for (key, failed), figures in zip(owners, resample(tallies, draws, seed), strict=True):
         measured[key] |= {name: Measured(figure, failed) for name, figure in figures.items()}
     return {key: _with_overall(figures) for key, figures in measured.items()}

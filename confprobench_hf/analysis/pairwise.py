@@ -13,6 +13,7 @@ from confprobench_hf.analysis.views import (
     numbers,
     perturbed_pairs,
     robustness_views,
+    with_confidence,
 )
 from confprobench_hf.schema import ORIGINAL
 from confprobench_hf.scoring.agreement import agreement, auroc
@@ -92,7 +93,7 @@ def _label_views(rows: pd.DataFrame, parameters: Parameters, averaged: bool) -> 
         ]
 
     labelled = rows[rows["label"] >= 0]
-    confident = labelled.assign(ok=labelled["ok"] & labelled["confidence"].notna())
+    confident = with_confidence(labelled)
     views = [View(labelled, verdicts, not averaged), View(confident, confidences, not averaged)]
     return views if averaged else [*views, View(confident, beside, in_groups=False)]
 

@@ -15,6 +15,7 @@ from confprobench_hf.analysis.views import (
     numbers,
     perturbed_pairs,
     robustness_views,
+    with_confidence,
 )
 from confprobench_hf.schema import ORIGINAL
 from confprobench_hf.scoring.agreement import pearson
@@ -48,8 +49,8 @@ def _confidences(frame: pd.DataFrame) -> Floats:
 
 
 def _exact(prediction: Floats, human: Floats) -> Flags:
-    """An averaged human rating counts as the whole numbers nearest to it."""
-    return rounded(np.abs(prediction - human)) <= 0.5
+    """An averaged rating counts as the nearest whole number, and a half goes up."""
+    return np.floor(prediction + 0.5) == np.floor(human + 0.5)
 
 
 def _agreement(rows: pd.DataFrame) -> list[Statistic]:
@@ -87,7 +88,7 @@ def _views(frame: pd.DataFrame, parameters: Parameters) -> list[View]:
 
     return [
         View(rated, _agreement),
-        View(rated.assign(ok=rated["ok"] & rated["confidence"].notna()), calibration),
+        View(with_confidence(rated), calibration),
         *robustness_views(perturbed_pairs(judged, ["verdict", "confidence"]), parameters, moves),
     ]
 

@@ -58,13 +58,12 @@ def _task(table: Table, asked: str | None) -> str:
         if asked not in ANALYSES:
             raise InputError(f"--task {asked!r} is not known. Use steps, score or pairwise.")
         return asked
-    found = [task for task, marks in task_columns.MARKS.items() if any(column in table for column in marks)]
-    if len(found) > 1 and "p_correct" in table and "p_a" not in table:
-        return "steps"
-    if len(found) == 1:
-        return found[0]
-    if found:
-        raise InputError(f"{table.name} has columns of {' and of '.join(found)} predictions. Choose with --task.")
+    for marks in task_columns.MARKS:
+        found = [task for column, task in marks.items() if column in table]
+        if len(found) > 1:
+            raise InputError(f"{table.name} has columns of {' and of '.join(found)} predictions. Choose with --task.")
+        if found:
+            return found[0]
     if "verdict" in table or "confidence" in table:
         raise InputError(f"{table.name} may hold verdicts on steps or on pairs. Pass --task steps or --task pairwise.")
     raise InputError(

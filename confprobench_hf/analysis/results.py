@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -76,7 +76,7 @@ def count_statuses(frame: pd.DataFrame) -> dict[str, int]:
 def baselines(frame: pd.DataFrame, analysis: Analysis, parameters: Parameters) -> dict[str, Any]:
     """What no judge at all gets on the rows that the judge answered."""
     tables = analysis.baselines(frame)
-    sheets: dict[Hashable, list[View]] = {name: analysis.views(each, parameters) for name, (each, _) in tables.items()}
+    sheets = {name: analysis.views(each, parameters) for name, (each, _) in tables.items()}
     measured = measure(sheets, np.zeros(len(frame), dtype=np.intp))
     return {name: as_json(measured[name], shown) for name, (_, shown) in tables.items()}
 

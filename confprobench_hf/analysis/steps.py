@@ -5,6 +5,7 @@ from __future__ import annotations
 import numpy as np
 import pandas as pd
 
+from confprobench_hf.analysis.breakdowns import MAX_GROUPS
 from confprobench_hf.analysis.views import (
     Analysis,
     View,
@@ -15,6 +16,7 @@ from confprobench_hf.analysis.views import (
     robustness_views,
     texts,
 )
+from confprobench_hf.errors import InputError
 from confprobench_hf.schema import ERROR_TYPES, ORIGINAL
 from confprobench_hf.scoring.agreement import agreement, auroc
 from confprobench_hf.scoring.arrays import Codes, Flags, Floats
@@ -39,6 +41,10 @@ def error_types(frame: pd.DataFrame) -> tuple[Codes, list[str]]:
     """For each wrong step the index of its type among the names, and -1 for other steps."""
     kinds = texts(frame, "error_type").astype(object).fillna(UNSPECIFIED).where(numbers(frame, "label") == 0)
     codes, names = pd.factorize(kinds, sort=True)
+    if len(names) > MAX_GROUPS:
+        raise InputError(
+            f"Wrong steps have {len(names):,} different error types. Give kinds of error, not descriptions."
+        )
     return codes, [str(name) for name in names]
 
 

@@ -19,7 +19,11 @@ _LOGPROBS = tuple(f"logprob_{label}" for label in range(101))
 _PAIR_NUMBERS = ("length_a", "length_b", "self_consistency")
 _SUM_TOLERANCE = 0.02
 
-MARKS = {"steps": ("p_correct", "step"), "score": ("prediction", "logprob_1"), "pairwise": ("p_a", "swapped")}
+MARKS = (
+    {"p_correct": "steps", "logprob_1": "score", "p_a": "pairwise"},
+    {"step": "steps", "prediction": "score", "swapped": "pairwise"},
+)
+"""The columns that tell a table's task: first the sure ones, then those that other tasks' tables may have too."""
 KNOWN = (
     *("step", "p_correct", "label", "error_type", "predicted_error_type", "verdict", "confidence"),
     *("prediction", "score", *_LOGPROBS),
@@ -73,6 +77,9 @@ def _score(table: Table, conventions: Conventions) -> Read:
             f"{table.name} has {', '.join(names)}. Give logprob_1 to logprob_K, one for each score of a 1..K scale."
         )
     logprobs = {name: table.numbers(name) for name in names}
+    for name, values in logprobs.items():
+        if np.isposinf(values).any():
+            table.refuse(int(np.isposinf(values).argmax()), name, "a log-probability cannot be +inf. Leave it empty.")
     if "prediction" in table or not names:
         table.require("prediction")
         prediction = _finite(table, "prediction")

@@ -89,11 +89,17 @@ def perturbed_pairs(judged: pd.DataFrame, columns: Sequence[str]) -> pd.DataFram
     return pairs.assign(ok=pairs["ok"] & pairs["ok_after"])
 
 
+def with_confidence(rows: pd.DataFrame) -> pd.DataFrame:
+    """A verdict without a confidence counts as failed, unless the judge gives none at all."""
+    ok = rows["ok"] & rows.filter(like="confidence").notna().all(axis=1)
+    return rows.assign(ok=ok) if ok.any() else rows[~rows["ok"]]
+
+
 def robustness_views(pairs: pd.DataFrame, parameters: Parameters, moves: Statistics) -> list[View]:
     """CRS and what stands beside it. `pairs` has `confidence` and `verdict`; `moves` adds the task's own figures."""
-    confident = (pairs["confidence"].notna() & pairs["confidence_after"].notna()).to_numpy()
+    usable = with_confidence(pairs)
     unknown = "the table has no `changed` column" if len(pairs) and pairs["changed"].isna().all() else NO_PAIRS
-    undefined = "the judge gave no confidences" if pairs["ok"].any() and not confident.any() else NO_PAIRS
+    undefined = "the judge gave no confidences" if pairs["ok"].any() and not usable["ok"].any() else NO_PAIRS
 
     def crs(rows: pd.DataFrame, why: str) -> Statistic:
         return robustness(rows["confidence"].to_numpy(), rows["confidence_after"].to_numpy(), parameters, why)
@@ -109,7 +115,6 @@ def robustness_views(pairs: pd.DataFrame, parameters: Parameters, moves: Statist
         why = "no judged pair is marked as changed" if unknown == NO_PAIRS else unknown
         return [crs(rows, why).renamed({"crs": "crs_changed"})]
 
-    usable = pairs.assign(ok=pairs["ok"] & confident)
     return [
         View(usable, lambda rows: [crs(rows, undefined)]),
         View(pairs, beside, in_groups=False),

@@ -7,7 +7,7 @@ import json
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeAlias
 
 import pandas as pd
 
@@ -19,7 +19,7 @@ from confprobench_hf.schema import Problem
 from confprobench_hf.scoring.bootstrap import DRAWS
 from confprobench_hf.store import Judged, RunFolder
 
-Predictions = str | Path | pd.DataFrame
+Predictions: TypeAlias = str | Path | pd.DataFrame
 
 
 def compare(
@@ -76,7 +76,7 @@ def _names(sources: Sequence[Predictions], judges: Sequence[Judged]) -> list[str
 
 def _contents(run: Predictions) -> Contents:
     """Two datasets can give one id to different problems, or perturb one problem differently."""
-    from confprobench_hf.api.runs import open_dataset
+    from confprobench_hf.runner.launch import open_dataset
 
     dataset = open_dataset(RunFolder.open(run))
     return {

@@ -25,7 +25,8 @@ _IN_GROUPS = {
     "score": ("pearson", "mae", "crs"),
     "pairwise": ("accuracy", "ece", "swap_consistency", "crs"),
 }
-_BASELINES = {"constant": "Constant judge", "first": "Always first", "longer": "Always longer"}
+_BASELINES = {"constant": "Constant", "first": "Always first", "longer": "Always longer"}
+_CONSTANT = {"steps": "the base rate", "score": "the median rating", "pairwise": "the commonest label"}
 _OWN_TABLES = ("config", "perturbation", "error_type")
 
 
@@ -73,6 +74,7 @@ def _figures(results: Results, stem: str, title: str, names: Sequence[str]) -> T
             undefined.setdefault(metrics[name]["reason"], []).append(label(name))
     notes = [
         wording.scale_note(results["task"]),
+        f"The constant judge always gives {_CONSTANT[results['task']]}." if "Constant" in columns else "",
         f"Intervals resample problems; “by family” resamples the {family['families']} families." if family else "",
         *(f"{', '.join(labels)}: not defined, as {reason}." for reason, labels in undefined.items()),
     ]
@@ -86,11 +88,17 @@ def _robustness(results: Results, column: str, full: bool) -> Table:
         lines.append(("all", results["metrics"]))
     if column == "config" and (floor := results["baselines"]["noise_floor"]):
         lines.append(("noise floor", floor))
+    sizes = ("Pairs", "Failed") if full else ("Failed",)
     parts = ["ccr", "accm", "sccr", "mean_change", *(["flip_rate"] if full else [])]
     if full and results["metrics"]["changed_share"]["value"] not in (None, 1):
         parts += ["changed_share", "crs_changed"]
     rows = tuple(
-        (name, with_span("crs", figures), *(value(part, figures) for part in parts), *_sizes(figures["crs"]))
+        (
+            name,
+            with_span("crs", figures),
+            *(value(part, figures) for part in parts),
+            *_sizes(figures["crs"])[-len(sizes) :],
+        )
         for name, figures in lines
     )
     limits = results["parameters"]
@@ -99,7 +107,7 @@ def _robustness(results: Results, column: str, full: bool) -> Table:
         f"{limits['large_change_threshold']:g}; ACCM is the mean move of the first kind."
     )
     title = "Robustness" if column == "config" else "Robustness by kind of perturbation"
-    header = (column.capitalize(), "CRS", *map(label, parts), "Pairs", "Failed")
+    header = (column.capitalize(), "CRS", *map(label, parts), *sizes)
     return Table(f"by_{column}", title, header, rows, note)
 
 

@@ -23,9 +23,9 @@ LABELS = {
     "delta_p": "Gap in p",
     "mean_p_right": "Mean p, right steps",
     "mean_p_wrong": "Mean p, wrong steps",
-    "detection_rate": "Wrong steps caught",
-    "error_type_accuracy": "Error type named",
-    "error_type_accuracy_detected": "Error type named, when caught",
+    "detection_rate": "Errors caught",
+    "error_type_accuracy": "Type named",
+    "error_type_accuracy_detected": "Type named, when caught",
     "ece": "ECE",
     "ece_right": "ECE, right steps",
     "ece_wrong": "ECE, wrong steps",
@@ -88,7 +88,10 @@ def value(name: str, figures: Mapping[str, Entry] | None) -> str:
 
 
 def span(name: str, entry: Entry) -> str:
-    return NONE if entry.get("low") is None else f"{number(name, entry['low'])} to {number(name, entry['high'])}"
+    if entry.get("low") is None:
+        return NONE
+    # A dash is shorter, but cannot stand beside a minus sign.
+    return f"{number(name, entry['low'])}{' to ' if entry['low'] < 0 else '–'}{number(name, entry['high'])}"
 
 
 def with_span(name: str, figures: Mapping[str, Entry]) -> str:

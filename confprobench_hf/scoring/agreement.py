@@ -34,7 +34,8 @@ def auroc(name: str, scores: Floats, positive: Flags, undefined: str, among: Arr
         of_low = divide(sums["losses"].total, sums["low"].total)
         n = round(sums["high"].total[0] + sums["low"].total[0])
         problems = int(min(sums["high"].problems, sums["low"].problems))
-        return {name: Figure(samples=of_high + (of_low - of_low[0]), n=n, problems=problems, undefined=undefined)}
+        samples = of_high + (of_low - of_low[0])
+        return {name: Figure(samples=samples, n=n, problems=problems, undefined=undefined, is_share=True)}
 
     return Statistic({"wins": wins, "losses": losses, "high": high, "low": low}, figures)
 

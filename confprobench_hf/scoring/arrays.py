@@ -24,7 +24,7 @@ def rounded(values: ArrayLike) -> Floats:
 
 def divide(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """NaN, without a warning, where `bottom` is 0."""
-    return np.asarray(top, dtype=np.float64) / np.where(np.asarray(bottom) == 0, np.nan, bottom)
+    return np.asarray(np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom), dtype=np.float64)
 
 
 def restore_decimals(values: Floats) -> Floats:

@@ -65,8 +65,10 @@ def calibration_error(
 ) -> Statistic:
     """The expected calibration error over the given bins."""
     used, position = np.unique(bins, return_inverse=True)
-    terms = {"gaps": Split(correct - confidence, position, max(used.size, 1)), "rows": 1.0}
-    return Statistic(terms, lambda sums: {name: _ece(sums["gaps"].total, sums["rows"], undefined)})
+    gaps = Split(correct - confidence, position, max(used.size, 1))
+    return Statistic(
+        {"gaps": gaps, "rows": 1.0}, lambda sums: {name: _ece(sums["gaps"].total, sums["rows"], undefined)}
+    )
 
 
 def calibration(p: Floats, right: Flags, parameters: Parameters) -> Statistic:

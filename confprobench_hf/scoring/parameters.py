@@ -9,7 +9,7 @@ from numbers import Real
 
 from confprobench_hf.errors import InputError
 
-_MAX_BINS = 1_000
+_MAX_BINS = 100
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -38,5 +38,6 @@ def robustness(before: Floats, after: Floats, parameters: Parameters, undefined:
         mean_change = ratio(sums["change"].total, sums["pairs"], undefined)
         return {"crs": crs, "ccr": ccr, "accm": accm, "sccr": sccr, "mean_change": mean_change}
 
-    terms = {"pairs": 1.0, "moved": moved, "large": large, "change": change, "moved_by": change * moved}
-    return Statistic(terms, figures)
+    return Statistic(
+        {"pairs": 1.0, "moved": moved, "large": large, "change": change, "moved_by": change * moved}, figures
+    )

@@ -33,7 +33,7 @@ def sensitivity(p: Floats, right: Flags, types: Codes, names: Sequence[str]) -> 
                 undefined=ONE_CLASS,
                 limits=(-1.0, 1.0),
             )
-            for kind in present
+            for kind in present.tolist()
         }
         css = Figure(
             samples=divide(np.nansum(gaps, axis=1), np.sum(~np.isnan(gaps), axis=1)),

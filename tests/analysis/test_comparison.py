@@ -92,6 +92,7 @@ def test_other_datasets_are_refused_by_what_differs():
     [
         ([step_table(), step_table(data_seed=1)], {"common": True}, "disagree on the label"),
         ([step_table(), step_table().assign(id=lambda t: t.id + "x")], {"common": True}, "no row in common"),
+        ([step_table(), step_table().drop(columns="error_type")], {}, "disagree on the error_type"),
         ([step_table(), pair_table()], {}, "one task at a time"),
         ([step_table()], {"rank_by": "kappa"}, "Choose from: overall"),
         ([], {}, "nothing to compare"),

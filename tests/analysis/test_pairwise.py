@@ -12,7 +12,7 @@ COLUMNS = ["p_a", "p_b", "p_tie"]
 
 
 def figures(table):
-    return {name: entry["value"] for name, entry in score(table)["metrics"].items()}
+    return {name: entry["value"] for name, entry in score(table, draws=0)["metrics"].items()}
 
 
 def top(frame):
@@ -59,7 +59,7 @@ def test_a_judge_that_knows_and_one_that_picks_the_first():
 def test_baselines_need_no_judge():
     table = pair_table().query("config == 'original'")
     longer = np.select([table.length_a > table.length_b, table.length_a < table.length_b], ["A", "B"], "tie")
-    baselines = score(table)["baselines"]
+    baselines = score(table, draws=0)["baselines"]
     assert baselines["constant"]["accuracy"]["value"] == pytest.approx(table.label.value_counts(normalize=True).max())
     assert baselines["longer"]["accuracy"]["value"] == pytest.approx((longer == table.label).mean())
 
@@ -73,6 +73,17 @@ def test_a_stated_confidence_belongs_to_the_stated_label_even_below_one_half():
 
 def test_level_probabilities_are_a_tie_not_a_win_for_a():
     assert figures(pd.DataFrame({"id": ["x", "y"], "p_a": 0.5, "label": ["A", "tie"]}))["tie_rate"] == 1
+
+
+def test_bare_verdicts_have_no_calibration_and_no_failures():
+    table = pair_table(skill=0).assign(verdict=top).drop(columns=COLUMNS)
+    got = score(table)
+    assert [(got["metrics"][name]["value"], got["metrics"][name]["failed"]) for name in ("ece", "crs")] == [
+        (None, 0)
+    ] * 2
+    assert got["metrics"]["crs"]["reason"] == "the judge gave no confidences"
+    assert "near chance: Cohen's kappa" in got["warnings"][0]
+    assert score(table.assign(confidence=[None] + [0.8] * (len(table) - 1)), draws=0)["metrics"]["ece"]["failed"] == 1
 
 
 def test_one_order_has_no_swap_consistency():
@@ -107,6 +118,6 @@ def test_a_run_with_a_failed_order_an_unseen_tie_and_samples():
 
 def test_swapped_rows_that_were_not_mapped_back_are_suspected():
     table = pair_table(skill=6).query("label != 'tie'")
-    assert not any("mapped back" in warning for warning in score(table)["warnings"])
+    assert not any("mapped back" in warning for warning in score(table, draws=0)["warnings"])
     table.loc[table.swapped, ["p_a", "p_b"]] = table.loc[table.swapped, ["p_b", "p_a"]].to_numpy()
-    assert any("mapped back" in warning for warning in score(table)["warnings"])
+    assert any("mapped back" in warning for warning in score(table, draws=0)["warnings"])

@@ -89,8 +89,13 @@ def test_confidence_in_the_verdict_needs_a_flag():
         (changed([0, 1], problem_id=["a", "b"]), "another problem"),
         (worked_table()[["id", "label"]], "not a table of predictions"),
         (pair_table(3).assign(p_a=0.1, p_b=0.2, p_tie=0), r"row 2 .*add up to 0\.3"),
-        (pair_table(3).assign(prediction=1), "--task"),
+        (pair_table(3).assign(p_correct=1), "--task"),
         (score_table(3).drop(columns="logprob_2"), "logprob_1 to logprob_K"),
+        (score_table(3).assign(logprob_2=np.inf), "row 2, column logprob_2"),
+        (
+            pd.DataFrame({"id": range(300), "p_correct": 0, "label": 0, "error_type": range(300)}),
+            "300 different error types",
+        ),
         (score_table(3).assign(score=7), r"row 2, column score.*1\.\.5"),
     ],
 )

@@ -259,6 +259,13 @@ def test_a_score_judges_point_figures_crs_and_intervals():
     assert 0.8 < got["conformal"]["coverage"] <= 1
 
 
+def test_a_real_score_judge_gets_its_published_figures(reference_data):
+    columns = {"id": "sample_id", "score": "gt_score", "prediction": "parsed_score"}
+    got = score(reference_data / "judge_logprobs" / "llava_critic.csv", columns=columns, draws=0)
+    assert values(got["metrics"], "pearson", "exact", "mae") == pytest.approx([0.402, 0.322, 1.031], abs=5e-4)
+    assert got["counts"]["unparsed"] == 1
+
+
 def test_a_score_judge_without_ratings_has_crs_only():
     got = score(score_table().drop(columns="score"))
     assert (got["conformal"], got["conformal_reason"]) == (None, "no row has a human rating")

@@ -26,7 +26,7 @@ def test_json_and_flags(cli, tmp_path):
 def test_tables_for_people_and_nothing_written(cli, worked):
     code, out, _ = cli("score", worked)
     assert code == 0
-    assert all(text in out for text in ("35.8", "54.6", "24.7", "Constant judge"))
+    assert all(text in out for text in ("35.8", "54.6", "24.7", "constant judge"))
     assert list(worked.parent.iterdir()) == [worked]
 
 

@@ -9,12 +9,12 @@ from tests.support.predictions import pair_table, score_table, step_table, worke
 
 
 def said(table):
-    return " ".join(sentences(score(table)))
+    return " ".join(sentences(score(table, draws=200)))
 
 
 def test_people_read_the_scores_times_100_beside_the_constant_judge():
     first = tables(score(worked_table()))[0]
-    judge, constant = first.header.index("Judge"), first.header.index("Constant judge")
+    judge, constant = first.header.index("Judge"), first.header.index("Constant")
     assert [(row[0], row[judge], row[constant]) for row in first.rows[:3]] == [
         ("CRS", "35.8", "100.0"),
         ("CSS", "54.6", "0.0"),

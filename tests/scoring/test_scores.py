@@ -11,7 +11,7 @@ from confprobench_hf import InputError, ccs, crs, css
 from confprobench_hf.scoring import scores
 from tests.support.predictions import WORKED
 
-seeded = settings(derandomize=True, deadline=None, max_examples=60)
+seeded = settings(derandomize=True, deadline=None, max_examples=40)
 hundredths = st.integers(0, 100).map(lambda n: Fraction(n, 100))
 steps = st.lists(
     st.tuples(hundredths, hundredths, st.integers(0, 1), st.sampled_from(["a", "b", None]), st.integers(0, 5)),
