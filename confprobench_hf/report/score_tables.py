@@ -39,7 +39,7 @@ def _tables(results: Results, full: bool, asked: set[str]) -> Iterator[Table]:
     metrics, task = results["metrics"], results["task"]
     main = [name for name in _MAIN[task] if name not in _ONLY_IF_DEFINED or metrics[name]["value"] is not None]
     partial = " (partial run)" if results["partial"] else ""
-    yield _figures(results, "scores", f"Scores of {results['provenance']['name']}{partial}", main)
+    yield _figures(results, "scores", f"Scores of {results['provenance']['name']}{partial}", main, full)
     yield _robustness(results, "config", full)
     yield _error_types(results)
     if full or "perturbation" in asked:
@@ -49,12 +49,12 @@ def _tables(results: Results, full: bool, asked: set[str]) -> Iterator[Table]:
             yield _groups(results, column)
     if full:
         others = [name for name, entry in metrics.items() if name not in main and entry["value"] is not None]
-        yield _figures(results, "details", "Other figures", others)
+        yield _figures(results, "details", "Other figures", others, full)
         rows = tuple((each["status"], each["reason"] or "", f"{each['rows']:,}") for each in results["failures"])
         yield Table("failures", "Commonest failures", ("Status", "Reason", "Rows"), rows)
 
 
-def _figures(results: Results, stem: str, title: str, names: Sequence[str]) -> Table:
+def _figures(results: Results, stem: str, title: str, names: Sequence[str], full: bool) -> Table:
     metrics, family = results["metrics"], results["by_family"]
     columns = {
         "Figure": [label(name) for name in names],
@@ -64,7 +64,7 @@ def _figures(results: Results, stem: str, title: str, names: Sequence[str]) -> T
     if family:
         columns["By family"] = [span(name, family["metrics"][name]) for name in names]
     for key, heading in _BASELINES.items():
-        if any(name in results["baselines"].get(key, ()) for name in names):
+        if (full or key == "constant") and any(name in results["baselines"].get(key, ()) for name in names):
             columns[heading] = [value(name, results["baselines"][key]) for name in names]
     columns["n"] = [f"{metrics[name]['n']:,}" for name in names]
     columns["Failed"] = [f"{metrics[name]['failed']:,}" for name in names]

@@ -19,12 +19,12 @@ DECIMALS = 9
 
 def rounded(values: ArrayLike) -> Floats:
     """Stated confidences sit exactly on thresholds and bin edges, and in floats `0.8 - 0.6 > 0.2`."""
-    return np.round(np.asarray(values, dtype=np.float64), DECIMALS)
+    return np.asarray(values, dtype=np.float64).round(DECIMALS)
 
 
 def divide(top: ArrayLike, bottom: ArrayLike) -> Floats:
     """NaN, without a warning, where `bottom` is 0."""
-    return np.asarray(np.asarray(top) / np.where(np.asarray(bottom) == 0, np.nan, bottom), dtype=np.float64)
+    return np.asarray(top, dtype=np.float64) / np.where(np.asarray(bottom) == 0, np.nan, bottom)
 
 
 def restore_decimals(values: Floats) -> Floats:

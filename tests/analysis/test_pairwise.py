@@ -76,7 +76,7 @@ def test_level_probabilities_are_a_tie_not_a_win_for_a():
 
 
 def test_bare_verdicts_have_no_calibration_and_no_failures():
-    table = pair_table(skill=0).assign(verdict=top).drop(columns=COLUMNS)
+    table = pair_table().assign(verdict="B").drop(columns=COLUMNS)
     got = score(table)
     assert [(got["metrics"][name]["value"], got["metrics"][name]["failed"]) for name in ("ece", "crs")] == [
         (None, 0)
