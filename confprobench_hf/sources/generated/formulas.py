@@ -118,7 +118,9 @@ def latex(formula: str, terms: Mapping[str, str], *, numbers: bool) -> str:
         pattern = _FUNCTIONS[node.func.id][1]
         if node.func.id in ("sin", "cos", "tan"):
             return pattern % inside(node.args[0], _ATOM), _FRACTION
-        return pattern % ", ".join(render(argument)[0] for argument in node.args), _POWER
+        return pattern % ", ".join(
+            render(argument)[0] for argument in node.args
+        ), _ATOM if node.func.id == "deg" else _POWER
 
     return render(_parse(formula))[0]
 

@@ -11,10 +11,10 @@ from fractions import Fraction
 
 from confprobench_hf.sources.generated.dice import Dice
 from confprobench_hf.sources.generated.form import Exercise, Mistake, RedrawError, Step
-from confprobench_hf.sources.generated.quantities import slips
+from confprobench_hf.sources.generated.quantities import Number, rounded_to, slips
 from confprobench_hf.sources.generated.solving import Solution, answer_name, mistaken_solution
 
-HAZARD = 0.11
+HAZARD = 0.13
 MIN_GAP = Fraction(2, 100)
 """A wrong value is at least this far from the right one, so that rounding cannot excuse it."""
 _ATTEMPTS = 200
@@ -45,9 +45,10 @@ def plant_at_least_one(exercise: Exercise, truth: Solution, dice: Dice, used: Co
 
 
 def mistakes_of(step: Step, truth: Solution) -> list[Mistake]:
-    right = truth.numbers[step.quantities[0].name]
-    careless = [Mistake("numerical_calculation", slip=slip) for slip in slips(right)] if step.kind == "work" else []
-    return [*step.mistakes, *careless]
+    name = step.quantities[0].name
+    has_arithmetic = step.kind == "work" and not str(step.formulas[name]).isidentifier()
+    careless = slips(truth.numbers[name]) if has_arithmetic else []
+    return [*step.mistakes, *(Mistake("numerical_calculation", slip=slip) for slip in careless)]
 
 
 def with_mistake(
@@ -59,8 +60,8 @@ def with_mistake(
     except ArithmeticError:
         return None
     pairs = {name: (number.value, truth.numbers[name].value) for name, number in changed.numbers.items()}
-    own = [pairs[name] for name in exercise.steps[index].formulas]
-    clearly_wrong = any(wrong != right and abs(wrong - right) >= MIN_GAP * abs(right) for wrong, right in own)
+    own = exercise.steps[index].formulas
+    clearly_wrong = any(_clearly_differs(changed.numbers[name], truth.numbers[name].value) for name in own)
     answer, right_answer = pairs[answer_name(exercise)]
     keeps_signs = exercise.signed or all(wrong * right > 0 for wrong, right in pairs.values() if right)
     in_range = all(
@@ -68,3 +69,10 @@ def with_mistake(
     )
     sound = changed.labels[index] == 0 and clearly_wrong and answer != right_answer and keeps_signs and in_range
     return changed if sound else None
+
+
+def _clearly_differs(wrong: Number, right: Fraction) -> bool:
+    """Neither a near miss nor a coarser rounding, as 0.4 is of 0.42."""
+    if wrong.value == right or abs(wrong.value - right) < MIN_GAP * abs(right):
+        return False
+    return wrong.decimal is None or rounded_to(right, len(wrong.decimal.as_tuple().digits)).value != wrong.value

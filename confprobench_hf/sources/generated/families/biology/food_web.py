@@ -18,9 +18,9 @@ _LINKS = ((0, 1), (0, 2), (1, 3), (1, 4), (2, 4), (3, 5), (4, 5))
 
 def draw(canvas: Canvas, names: tuple[str, ...], energy: int, links: list[tuple[int, int, int]]) -> None:
     for food, eater, percent in links:
-        start, end = _PLACES[food], _PLACES[eater]
-        shift = 0 if start[0] == end[0] else math.copysign(40, end[0] - start[0])
-        start, end = (start[0] + shift, start[1] + (26 if food == 0 else 18)), (end[0] - shift, end[1] - 19)
+        (x0, y0), (x1, y1) = _PLACES[food], _PLACES[eater]
+        shift = 0 if x0 == x1 else math.copysign(40, x1 - x0)
+        start, end = (x0 + shift, y0 + (26 if food == 0 else 18)), (x1 - shift, y1 - 19)
         canvas.arrow(start, end, colour="blue")
         canvas.polygon(*arc(between(start, end, 0.45), 19, 0, 360), fill="white", colour="white")
         canvas.text(between(start, end, 0.45), f"{percent}%")

@@ -52,7 +52,7 @@ def pose(dice: Dice, level: int) -> Exercise:
                 "f_Aa",
                 "2 * p * q",
                 "the frequency of heterozygotes",
-                "mating is <random|at random>",
+                "mating is random",
                 at_most=1,
                 knowledge=["p * q", "p**2"],
             )

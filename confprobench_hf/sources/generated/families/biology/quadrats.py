@@ -60,7 +60,7 @@ def pose(dice: Dice, level: int) -> Exercise:
             "the area of a quadrat in square metres",
             "a metre is 100 centimetres",
             symbolic="s**2 / 100",
-            knowledge=("(s / 10)**2", "100", "10"),
+            knowledge=("(s / 1000)**2", "100", "1000"),
         ),
         work(
             "D [m^{-2}]",

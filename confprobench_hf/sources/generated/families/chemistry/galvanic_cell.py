@@ -52,7 +52,7 @@ def pose(dice: Dice, level: int) -> Exercise:
         z_a,
         "the number of electrons lost by each atom that dissolves",
         f"the ions of the anode metal carry a charge of $+{z_a}$",
-        after=["M"] if level == 1 else ["E_1", "E_2"],
+        after=["M"] if level == 1 else [],
         visual=[(z, f"+{z_a}", f"+{z}") for z in (1, 2, 3) if z != z_a],
     )
     steps = [

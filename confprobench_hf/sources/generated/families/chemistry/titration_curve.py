@@ -9,14 +9,14 @@ from confprobench_hf.sources.generated.form import Exercise, given, read, requir
 def draw(canvas: Canvas, acid_volume: int, base: float, end_point: int, pka: int | None) -> None:
     chart = Chart(canvas, Axis("Volume of NaOH added (mL)", 0, 40, 2, label_every=2), Axis("pH", 0, 14, 1))
     points = []
-    for hundredths in range(0, 1400, 2):
-        hydrogen = 10 ** (-hundredths / 100)
+    for ph in (step / 200 for step in range(2800)):
+        hydrogen = 10**-ph
         excess = hydrogen - 1e-14 / hydrogen
         ionised = 1 if pka is None else 1 / (1 + hydrogen * 10**pka)
         # The charge balance, solved for the volume of base.
         volume = (ionised * base * end_point - excess * acid_volume) / (base + excess)
         if base + excess > 0 and 0 <= volume <= 40:
-            points.append((volume, hundredths / 100))
+            points.append((volume, ph))
     chart.line(*points)
 
 

@@ -65,7 +65,7 @@ def pose(dice: Dice, level: int) -> Exercise:
             "the angle between $AD$ and $AC$",
             triangle("ADC"),
             symbolic="deg(180) - angle_ADC + angle_ACD",
-            knowledge=("deg(360) - angle_ADC - angle_ACD", "180", "360"),
+            knowledge="angle_ADC - angle_ACD",
         ),
     ]
     if level:

@@ -22,7 +22,7 @@ def draw(canvas: Canvas, people: str, things: str, first: int, counts: list[int]
 
 def pose(dice: Dice, level: int) -> Exercise:
     people, things, when = dice.pick(_SURVEYS)
-    first, counts = dice.whole(2, 4), [dice.whole(2, 13) for _ in range(dice.pick(((3, 4), (4, 5), (7, 8))[level]))]
+    first, counts = dice.whole(2, 4), [dice.whole(2, 13) for _ in range(dice.pick(((3, 4), (4, 5), (7, 8, 9))[level]))]
     values = range(first, first + len(counts))
     steps = []
     for x, count in zip(values, counts, strict=True):

@@ -71,7 +71,7 @@ def pose(dice: Dice, level: int) -> Exercise:
                 f"u_{m} / u_{n}",
                 "the common ratio of the geometric series",
                 "we must divide the second term by the first",
-                knowledge=(f"u_{n} / u_{m}", "second term by the first", "first term by the second"),
+                knowledge=(f"(u_{n} - u_{m}) / u_{n}", "second term", "difference of the terms"),
             ),
             work(
                 "G",

@@ -56,7 +56,7 @@ def pose(dice: Dice, level: int) -> Exercise:
                 "the probability that neither succeeds",
                 "each spinner has to fail",
                 at_most=1,
-                reasoning="1 - p_A * p_B",
+                reasoning=["1 - p_A - p_B", "(1 - p_A) * p_B"],
             ),
             work(
                 "P_one",

@@ -88,7 +88,7 @@ def pose(dice: Dice, level: int) -> Exercise:
                 "60 * t_min",
                 "the running time in seconds",
                 "a minute has 60 seconds",
-                knowledge=("100 * t_min", "60", "100"),
+                knowledge=("3600 * t_min", "60", "3600"),
             ),
             work(
                 "W [J]", "P * t", "the heat released in $R_3$", "the power stays <constant|steady>", knowledge="P / t"

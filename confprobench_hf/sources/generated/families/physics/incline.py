@@ -70,8 +70,10 @@ def pose(dice: Dice, level: int) -> Exercise:
             "F [N]",
             "W_B - W_A - f" if level else "W_B - W_A",
             "the net force that drives the system",
-            "friction acts against the motion" if level else "the two forces act against each other",
-            reasoning=("W_B - W_A + f", "against", "along with") if level else ("W_B + W_A", "against", "along with"),
+            "friction acts against the motion" if level else "the two forces act in opposite directions",
+            reasoning=("W_B - W_A + f", "against", "in the direction of")
+            if level
+            else ("W_B + W_A", "opposite directions", "the same direction"),
         ),
         work(
             "a [m/s^2]",

@@ -74,7 +74,7 @@ def pose(dice: Dice, level: int) -> Exercise:
                 "u_1 + d",
                 "the new object distance",
                 "the object is moved away from the lens",
-                question=("u_1 - d", "away from", "towards"),
+                reasoning=["v_1 + d", "u_1 + f_1 + d"],
             ),
             *_image(2, "f_1", "h", "new image"),
             work("Delta_h [cm]", "h_1 - h_2", "the decrease in the height of the image", question="h - h_2"),
