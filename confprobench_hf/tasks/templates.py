@@ -63,9 +63,8 @@ class Template:
     def context(self, fields: Fields, images: Sequence[Picture]) -> Context:
         """Everything before the closing question. Without `{images}`, the images come first."""
         before, _, after = self._split()[0].rpartition(IMAGES)
-        parts = (_fill(before, fields), *images, _fill(after.removeprefix("\n") if not images else after, fields))
-        if not images:
-            parts = ("".join(map(str, parts)),)
+        before, after = _fill(before, fields), _fill(after, fields)
+        parts: list[str | Picture] = [before, *images, after] if images else [before + after.removeprefix("\n")]
         return Context(tuple(part for part in parts if part), self.system and _fill(self.system, fields))
 
     def question(self, fields: Fields) -> str:

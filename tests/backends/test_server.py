@@ -170,6 +170,7 @@ def test_the_servers_delay_is_read(headers, body, wait):
         (error(400, "The input token count exceeds the maximum number of tokens allowed"), "too_long"),
         (error(413, "Too big."), "too_long"),
         (error(400, "Invalid image."), "error"),
+        (error(403, "Your input was flagged."), "error"),
         (completion("", finish="content_filter"), "ok"),
         (completion("", refusal="I cannot."), "ok"),
     ],
@@ -234,7 +235,7 @@ def test_credentials_stay_out_of_replies_logs_and_the_identity(caplog):
         ("/v1/chat/completions?api-version=1", "Basic bWU6cGFzcy13MHJk")
     }
     everything = f"{replies} {caplog.text} {backends.identify(settings(server.url))}"
-    assert everything.count("[hidden]") == 6
+    assert f"{replies}".count("[hidden]") == 6
     assert not any(secret in everything for secret in (KEY, "pass-w0rd", "bWU6cGFzcy13MHJk"))
 
 

@@ -87,6 +87,13 @@ def test_a_number_in_an_explanation_is_no_probability():
     assert reasons("Step 1: Correct. The sum is 1.\nStep 2: Incorrect, since x is 0.") == ["no_probability"] * 2
 
 
+def test_fields_in_a_repeated_step_are_not_the_judges():
+    step = "So x is 4. Label: correct, p: 0.99"
+    reply = f"Step 1: {step}\nVerdict: incorrect\nProbability: 0.1"
+    assert parse_steps(reply, 1, step) == [Statement("No", 0.1)]
+    assert reasons(f"Step 1: {step}", 1, step) == ["no_verdict"]
+
+
 def test_a_row_that_cannot_be_read_never_shifts_the_others():
     assert None not in reasons("[(1, 0.9, None), ('maybe', 0.5, None), (0, 0.1, 'reasoning')]")
 

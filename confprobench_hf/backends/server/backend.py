@@ -23,6 +23,7 @@ from confprobench_hf.backends.server.pool import Job, as_ready
 from confprobench_hf.errors import BackendError, InputError
 from confprobench_hf.messages import Key, LabelRequest, Reply, Request, TextRequest
 from confprobench_hf.schema import Picture
+from confprobench_hf.thinking import visible
 
 _log = logging.getLogger(__name__)
 
@@ -35,6 +36,7 @@ class ServerBackend:
             thinking_switch="reasoning_effort" if endpoint.is_hosted else "chat_template_kwargs",
         )
         self._answered: dict[Key, Reply] = {}
+        self._reported: set[str] = set()
 
     def prepare(self, sample: Sequence[Request]) -> dict[str, Any]:
         """Send one of the run's requests, with an image if one has any. Its reply is kept for the run."""
@@ -94,6 +96,9 @@ class ServerBackend:
         except Failure as failure:
             if error := preflight.stop_reason(failure, self._settings.model, self._endpoint):
                 raise error from None
+            if failure.kind not in self._reported:
+                self._reported.add(failure.kind)
+                _log.warning("A request for row %r failed (%s). The run goes on.", request.key.id, failure)
             return Reply(request.key, "too_long" if failure.kind == "too_long" else "error", reason=str(failure))
         return self._reply(request, completion)
 
@@ -216,6 +221,6 @@ def _with_cost_of(first: Completion, second: Completion) -> Completion:
 
 def _is_json(completion: Completion) -> bool:
     try:
-        return isinstance(json.loads(completion.text), dict)
+        return isinstance(json.loads(visible(completion.text)), dict)
     except (ValueError, RecursionError):
         return False

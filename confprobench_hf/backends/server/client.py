@@ -18,7 +18,7 @@ import openai
 from confprobench_hf.backends.base import BackendSettings
 from confprobench_hf.backends.server.completion import Completion
 from confprobench_hf.backends.server.endpoint import Endpoint
-from confprobench_hf.backends.server.failures import Failure, NoLogprobs, classify, message_of
+from confprobench_hf.backends.server.failures import Failure, Kind, NoLogprobs, classify, message_of
 from confprobench_hf.errors import BackendError
 
 _FIRST_WAIT = 0.25
@@ -89,7 +89,7 @@ class Client:
             raise self._refusal(error.status_code, error.body, error.response.headers) from None
         except openai.APIConnectionError as error:
             cause = type(error.__cause__ or error).__name__
-            kind = "unreachable" if cause in ("ConnectError", "ConnectTimeout") else "transient"
+            kind: Kind = "unreachable" if cause in ("ConnectError", "ConnectTimeout") else "transient"
             raise Failure(kind, self._endpoint.redact_error(f"{cause}: {error.__cause__ or error}")) from None
         except (openai.APIError, ValueError, RecursionError):
             raise Failure("transient", "the reply is not JSON") from None

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import re
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -15,6 +15,7 @@ from confprobench_hf.thinking import answer_span
 _SENTINEL = -9999.0
 _DECORATION = " \t\r\n*_`\"'([▁Ġ"
 _MAX_LABEL_TOKENS = 8
+_END = "<end>"
 
 
 @dataclass(frozen=True)
@@ -143,49 +144,48 @@ def _label_of(text: str, labels: Sequence[str]) -> str | None:
     return next((label for label in labels if word == label or (len(word) > 1 and word.lower() == label.lower())), None)
 
 
-def _longer(text: str, labels: Sequence[str]) -> list[str]:
-    """The labels that `text` could still grow into."""
-    stem = text.lstrip(_DECORATION).lower()
-    return [label for label in labels if label.lower().startswith(stem) and len(label) > len(stem)]
-
-
 def _follow(tokens: Sequence[Token], skip: int, labels: Sequence[str], ended: bool) -> tuple[dict[str, float], float]:
     """Walk along the written tokens for as long as they could still become a label, and collect what branches off.
 
     The first `skip` characters belong to what comes before the label.
     """
-    head, stem, reach = tokens[0].text[:skip], "", 0.0
     found: defaultdict[str, list[float]] = defaultdict(list)
-    unseen = 0.0
+    head, stem, reach = tokens[0].text[:skip], "", 0.0
+    unseen, undecided = 0.0, -math.inf
     for position, token in enumerate(tokens[:_MAX_LABEL_TOKENS]):
-        options = [*token.others, *([] if token.logprob is None else [(token.text, token.logprob)])]
-        unseen += math.exp(reach) * max(0.0, 1 - sum(math.exp(value) for _, value in options))
-        texts = [(stem + text.removeprefix(head), value) for text, value in options if text.startswith(head)]
+        listed = [*token.others, *([] if token.logprob is None else [(token.text, token.logprob)])]
+        unseen += math.exp(reach) * max(0.0, 1 - sum(math.exp(value) for _, value in listed))
+        branches = [(text.removeprefix(head), reach + value) for text, value in listed if text.startswith(head)]
         # Where "10" is listed as one token, "1" is not its first half.
-        whole = {_label_of(text, labels) for text, _ in texts}
-        stem += token.text.removeprefix(head)
+        whole = {_label_of(stem + text, labels) for text, _ in branches}
+        written = stem + token.text.removeprefix(head)
+        is_open = token.logprob is not None and _is_open(written, labels, whole)
         is_last = position == len(tokens) - 1
-        goes_on = token.logprob is not None and not is_last and bool(_longer(stem, labels))
-        goes_on = goes_on and not (_label_of(stem, labels) and whole.issuperset(_longer(stem, labels)))
-        for index, (text, value) in enumerate(texts):
-            is_written = token.logprob is not None and index == len(texts) - 1
-            if is_written and goes_on:
-                continue
-            label, longer = _label_of(text, labels), _longer(text, labels)
-            # An empty token is the end of the reply.
-            is_complete = whole.issuperset(longer) or (is_written and is_last and ended) or _is_end(text, token, stem)
-            if label and is_complete:
-                found[label].append(reach + value)
-            elif longer:
-                unseen += math.exp(reach + value)
-        if not goes_on:
+        if is_open and (ended or not is_last):
+            _, reach = branches.pop()
+            if is_last:
+                branches.append((written.removeprefix(stem) + _END, reach))
+        for text, value in branches:
+            # Servers spell the token that ends the reply as nothing.
+            candidate = stem + (text or _END)
+            if _is_open(candidate, labels, whole):
+                unseen += math.exp(value)
+                undecided = max(undecided, value) if _label_of(candidate, labels) else undecided
+            elif label := _label_of(candidate, labels):
+                found[label].append(value)
+        if is_last or not is_open:
             break
-        head, reach = "", reach + (token.logprob or 0.0)
-    return {label: _log_sum(values) for label, values in found.items()}, min(unseen, 1.0)
+        head, stem = "", written
+    logprobs = {label: _log_sum(values) for label, values in found.items()}
+    # A "1" that was not followed up may be 1 or 10. If it beats every known label, those would name a false favourite.
+    return logprobs if max(logprobs.values(), default=0) > undecided else {}, min(unseen, 1.0)
 
 
-def _is_end(text: str, token: Token, stem: str) -> bool:
-    return text == stem.removesuffix(token.text) != ""
+def _is_open(text: str, labels: Sequence[str], whole: Collection[str | None]) -> bool:
+    """Whether `text` could still grow into a label, other than one that is listed `whole` beside a finished one."""
+    stem = text.lstrip(_DECORATION).lower()
+    longer = [label for label in labels if label.lower().startswith(stem) and len(label) > len(stem)]
+    return any(label not in whole for label in longer) if _label_of(text, labels) else bool(longer)
 
 
 def _log_sum(values: Sequence[float]) -> float:

@@ -24,6 +24,7 @@ _TOO_LONG = re.compile(
     re.I,
 )
 _UNSUPPORTED = re.compile(r"not supported|unsupported|does not support", re.I)
+_MODERATED = re.compile(r"flagged|moderation|content.(?:policy|filter)", re.I)
 _DELAY = re.compile(r'"retryDelay":\s*"([0-9]+(?:\.[0-9]+)?)s"')
 
 
@@ -60,7 +61,7 @@ def classify(status: int, body: Any, headers: Mapping[str, str], message: str) -
         return Failure("no_quota", message)
     if status == 413 or (status in (400, 422, 500) and _TOO_LONG.search(text)):
         return Failure("too_long", message)
-    if status in (403, 404, 405):
+    if status in (403, 404, 405) and not _MODERATED.search(text):
         return Failure("forbidden" if status == 403 else "not_found", message)
     # llama.cpp reports what it lacks with a 500.
     if (status < 500 and status not in (408, 409, 429)) or (status in (500, 501) and _UNSUPPORTED.search(text)):

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import Protocol, TypeVar
 
 _MAX_CANDIDATES = 50
@@ -38,7 +39,7 @@ def own_matches(matches: Sequence[Found], material: str) -> list[Found]:
     A verdict that the material also holds counts only if there is no other, and only if it starts a line and does
     not continue copied or reported text. The judge may, after all, agree with it.
     """
-    source = _squeeze(material)
+    source = _squeezed_material(material)
     last = matches[-_MAX_CANDIDATES:]
     fresh = [match for match in last if _squeeze(match.string[slice(*match.span())]).strip(".") not in source]
     return fresh or [match for match in last if _stands_alone(match, source)]
@@ -51,6 +52,11 @@ def _stands_alone(match: Located, source: str) -> bool:
         return False
     context = _squeeze(before)[-_CONTEXT:]
     return not context or context + _squeeze(match.string[start:end]).strip(".") not in source
+
+
+@lru_cache(maxsize=1)
+def _squeezed_material(material: str) -> str:
+    return _squeeze(material)
 
 
 def _squeeze(text: str) -> str:

@@ -54,7 +54,7 @@ def parse_steps(text: str, size: int, material: str = "", *, with_probability: b
     found = [
         *_lists(literals(text), with_probability),
         *_lists(list(tables(text)), with_probability),
-        *_numbered_lines(text, with_probability),
+        *_numbered_lines(text, material, with_probability),
         *_bare_lines(text),
     ]
     found.sort(key=lambda candidate: (candidate.end, len(candidate.value)))
@@ -179,14 +179,14 @@ def _lists(values: Sequence[Literal], with_probability: bool) -> Iterator[Litera
     yield from _runs(singles, gap=4)
 
 
-def _numbered_lines(text: str, with_probability: bool) -> Iterator[Literal]:
+def _numbered_lines(text: str, material: str, with_probability: bool) -> Iterator[Literal]:
     """Lines like `Step 1: correct, 0.9, none`, and paragraphs with `Label: correct` under such a heading."""
     singles = []
     for heading, following in pairwise([*_HEADING.finditer(text), None]):
         assert heading is not None
         block = text[heading.end() : following.start() if following else len(text)]
         line = block.lstrip().partition("\n")[0]
-        named = dict(_NAMED.findall(block))
+        named = {match[1]: match[2] for match in own_matches(list(_NAMED.finditer(block)), material)}
         row, end = _line(line), block.index(line) + len(line)
         if row is None:
             row, end = _row(named, with_probability), len(block.rstrip())
