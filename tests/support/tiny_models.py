@@ -8,7 +8,7 @@ from functools import cache
 from pathlib import Path
 
 VISION_ARCHITECTURES = ("smolvlm", "llava", "llava_onevision", "qwen2_5_vl", "qwen3_vl", "internvl", "gemma3")
-TEXT_ARCHITECTURES = ("llama", "mistral", "lfm2")
+TEXT_ARCHITECTURES = ("llama", "mistral", "lfm2", "gemma2", "llama4")
 
 _CORPUS = [
     "Yes No yes no Yes No A B tie Tie Score: 1 2 3 4 5 10\nYes\nNo\nyes\nno\nA\nB\ntie\nTie\nuser\nassistant\nsystem",
@@ -217,6 +217,8 @@ _BUILDERS = {
     "gemma3": _gemma3,
     "llama": _text_only("LlamaConfig"),
     "mistral": _text_only("MistralConfig", sliding_window=12),
+    "gemma2": _text_only("Gemma2Config", sliding_window=12),
+    "llama4": _text_only("Llama4TextConfig", num_local_experts=2, intermediate_size_mlp=32, no_rope_layers=[1, 0]),
     "lfm2": _text_only("Lfm2Config", layer_types=["conv", "full_attention"]),
 }
 

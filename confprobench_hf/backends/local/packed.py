@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 import torch
 
-from confprobench_hf.backends.local.attention import Store, TreePass, tree_attention
+from confprobench_hf.backends.local.attention import NotPackableError, Store, TreePass, tree_attention
 from confprobench_hf.backends.local.forward import Forward
 from confprobench_hf.backends.local.kernels import onednn
 from confprobench_hf.backends.local.prompts import NO_IMAGES, Prompt, Stem, Tokens, as_tokens, common_length
@@ -45,6 +45,9 @@ class PackedReader:
         self._pass_tokens = min(batch_tokens, _CPU_PASS) if on_cpu else batch_tokens
         self._block_size = _CPU_BLOCK if on_cpu else _GPU_BLOCK
         text_config = forward.model.config.get_text_config()
+        if getattr(text_config, "attn_temperature_tuning", False):
+            # This starts only after thousands of tokens, so the check would not see it.
+            raise NotPackableError("it scales attention by a token's place in the input")
         self._layers = text_config.num_hidden_layers
         self._configs = [text_config, forward.decoder.config]
         self._store = Store()

@@ -101,9 +101,14 @@ def test_a_model_that_mixes_tokens_outside_its_cache_falls_back_to_plain_passes(
     assert_equals_plain_passes(backend, step_requests())
 
 
-def test_recurrent_layers_take_the_cache():
-    backend = tiny_backend("lfm2")
-    assert backend.prepare(step_requests(0))["path"] == "cache"
+@pytest.mark.parametrize(
+    ("architecture", "reason"), [("lfm2", "1 of its 2"), ("gemma2", "softcap"), ("llama4", "place")]
+)
+def test_layers_that_a_tree_cannot_express_take_the_cache(architecture, reason):
+    backend = tiny_backend(architecture)
+    found = backend.prepare(step_requests(0))
+    assert found["path"] == "cache"
+    assert reason in found["refused"]["packed"]
     assert_equals_plain_passes(backend, step_requests(0))
 
 
