@@ -35,7 +35,8 @@ def load(
 ) -> Source:
     """Load and check one of `NAMES`, a file, a local copy of a public dataset, a `datasets.Dataset` or a DataFrame.
 
-    The task is told from the columns unless it is given. `size` takes a seeded, stratified sample.
+    A `Source` is taken as it is. The task is told from the columns unless it is given. `size` takes a seeded,
+    stratified sample.
     """
     options = options or ReadOptions()
     if task is not None and task not in get_args(TaskName):
@@ -55,6 +56,9 @@ def load(
     if options.path and layout is None:
         raise InputError(f"--source-path needs the name of a public source: {', '.join(NAMES[1:])}.")
 
+    if isinstance(source, Source):
+        _check_task(source.name, source.problems[0].task, task)
+        return replace(_choose(source, None, size, seed), seed=source.seed) if size else source
     if name == GENERATED:
         from confprobench_hf.sources.generated import generate
 

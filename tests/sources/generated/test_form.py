@@ -5,6 +5,7 @@ from fractions import Fraction
 
 import pytest
 
+from confprobench_hf import sources
 from confprobench_hf.errors import InputError
 from confprobench_hf.sources.generated import Dice, Exercise, Family, derive, generate, given, read, require, work
 from confprobench_hf.sources.generated.form import RedrawError
@@ -123,6 +124,11 @@ def test_own_families_get_every_level_and_a_version_of_their_own():
 
     source = generate(18, families=[Family(name, "geometry", pose) for name in "abc"])
     assert len({(p.extra["family"], p.extra["difficulty"]) for p in source.problems}) == 9
+    assert (source.name, source.license) == ("generated-custom", None)
+    assert sources.load(source) is source
+    assert len(sources.load(source, size=6).problems) == 6
+    with pytest.raises(InputError, match="task steps, not score"):
+        sources.load(source, task="score")
     assert re.fullmatch(r"generated-v1\+custom\.[0-9a-f]{12}", source.version)
     assert source.version != generate(18, families=[Family("a", "geometry", pose)]).version
 
