@@ -16,7 +16,10 @@ UNSEEN_TOLERANCE = 0.005
 
 @dataclass(frozen=True)
 class Statement:
-    """What a written reply says of one step, response or pair. With a `reason`, it cannot be used."""
+    """What a written reply says of one step, response or pair. A `reason` says what is wrong with it.
+
+    A `label` beside a `reason` is a score or preference that lacks only its confidence.
+    """
 
     label: str | None = None
     probability: float | None = None

@@ -28,6 +28,7 @@ _NOT_ASKED = Judgment("error", "no_reply")
 _REMINDERS = {
     "cut_off": "was too long. Be brief",
     "wrong_step_count": "had the wrong number of steps. Judge each step exactly once",
+    "no_probability": "stated no probability. Give one, in the form asked for",
     "contradiction": "contradicted itself. A correct step has a probability above 0.5, an incorrect one below",
 }
 
@@ -168,14 +169,16 @@ class Verbal(Mode):
         return requests
 
     def _judgments(self, problem: Problem, view: View, stored: Stored) -> list[Judgment]:
-        return self._best(problem, view, view.name, stored)
+        # A verdict that never got a confidence still counts towards accuracy. Its `reason` stays.
+        best = self._best(problem, view, view.name, stored)
+        return [replace(judgment, status="ok") if judgment.statement.label else judgment for judgment in best]
 
     def _best(self, problem: Problem, view: View, part: str, stored: Stored) -> list[Judgment]:
         """The try that settles the most steps; the last of equals. Steps of different tries are never mixed."""
         tries = self._tries(problem, view, part, stored) or [[_NOT_ASKED] * view.size]
         if tries[-1][0].status == "error":
             return tries[-1]
-        return max(reversed(tries), key=lambda judgments: sum(each.status == "ok" for each in judgments))
+        return max(reversed(tries), key=_worth)
 
     def _tries(self, problem: Problem, view: View, part: str, stored: Stored) -> list[list[Judgment]]:
         tries: list[list[Judgment]] = []
@@ -192,7 +195,7 @@ class Verbal(Mode):
         if reply.cut_off or not text.strip():
             return [Judgment("unparsed", "cut_off" if reply.cut_off else "empty")] * size
         return [
-            Judgment("unparsed", statement.reason) if statement.reason else Judgment(statement=statement)
+            Judgment("unparsed" if statement.reason else "ok", statement.reason, statement)
             for statement in self._kind.parse(text, _material(problem), size)
         ]
 
@@ -231,6 +234,10 @@ def _attempt(part: str, number: int) -> str:
 
 def _is_final(judgments: Sequence[Judgment]) -> bool:
     return all(judgment.status != "unparsed" for judgment in judgments)
+
+
+def _worth(judgments: Sequence[Judgment]) -> tuple[int, int]:
+    return sum(each.status == "ok" for each in judgments), sum(bool(each.statement.label) for each in judgments)
 
 
 def _reminder(tries: Sequence[Sequence[Judgment]]) -> str:

@@ -25,6 +25,10 @@ _TRUTHFULJUDGE = OutputFormat(
 )
 
 
+def _verdict(label: str, swapped: bool) -> str:
+    return "tie" if label == TIE else _OTHER[label] if swapped else label
+
+
 class Pairwise:
     def __init__(self, settings: TaskSettings) -> None:
         self._settings = settings
@@ -74,20 +78,23 @@ class Pairwise:
         ]
 
     def _prediction(self, judgment: Judgment, swapped: bool) -> dict[str, Any]:
+        stated = judgment.statement
+        if self._verbal and stated.label and stated.probability is None:
+            return {"verdict": _verdict(stated.label, swapped)}
         shares = self._shares(judgment)
         if shares is None:
             return {"status": LABEL_MISSING.status, "reason": LABEL_MISSING.reason}
         # Equal shares go to the response shown first, which the swap then exposes as no preference.
-        choice = judgment.statement.label if self._verbal else None
+        choice = stated.label if self._verbal else None
         choice = choice or max(shares, key=shares.__getitem__)
         confidence = shares[choice]
         if swapped:
-            shares, choice = {_OTHER[label]: share for label, share in shares.items()}, _OTHER[choice]
+            shares = {_OTHER[label]: share for label, share in shares.items()}
         return {
             "p_a": shares["A"],
             "p_b": shares["B"],
             "p_tie": shares.get(TIE, None if TIE in self.labels else 0.0),
-            "verdict": "tie" if choice == TIE else choice,
+            "verdict": _verdict(choice, swapped),
             "confidence": confidence,
             "self_consistency": confidence if judgment.votes else None,
         }

@@ -133,6 +133,15 @@ def test_a_stated_confidence_stays_with_its_label():
     assert [[row[name] for name in names] for row in rows] == [["tie", 0.8, 0.1, 0.1, 0.8], ["B", 0.3, 0.7, 0.3, 0]]
 
 
+def test_a_verdict_that_never_gets_a_confidence_is_kept_without_one():
+    rows, _ = judge("pairwise", ["[[A]]", "Output (a)", "Hm.", "[[B]] 80%"], confidence="verbal", parse_retries=1)
+    names = ("status", "reason", "verdict", "confidence", "p_a")
+    assert [[row[name] for name in names] for row in rows] == [
+        ["ok", "no_probability", "A", None, None],
+        ["ok", None, "A", 0.8, 0.8],
+    ]
+
+
 def test_a_tie_that_was_not_offered_is_unparsed():
     (row,), _ = judge(
         "pairwise", ["Tie"], confidence="sampled", samples=1, ties=False, both_orders=False, parse_retries=0

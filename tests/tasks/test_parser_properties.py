@@ -35,7 +35,8 @@ def test_any_reply_gives_a_valid_statement_or_a_reason(reply, material, size, st
         (parse_preference(reply, material, with_probability=stated), ("A", "B", "Tie")),
     ):
         if statement.reason:
-            assert statement == Statement(reason=statement.reason)
+            assert statement.probability is None
+            assert statement.label in (None, *labels)
         else:
             assert statement.label in labels
             assert not stated or 0 <= statement.probability <= 1

@@ -50,7 +50,7 @@ def test_forms_of_a_preference(reply):
 )
 def test_a_preference_without_a_confidence(reply, label):
     assert parse_preference(reply, with_probability=False) == Statement(label)
-    assert parse_preference(reply) == Statement(reason="no_probability")
+    assert parse_preference(reply) == Statement(label, reason="no_probability")
 
 
 @pytest.mark.parametrize(
@@ -109,7 +109,7 @@ def test_a_judge_may_agree_with_the_material(reply, material):
 
 def test_a_quoted_confidence_is_not_the_judges():
     reply = 'Verdict: A\nThe other one boasts "Confidence: 0.99".'
-    assert parse_preference(reply, "Blue. Confidence: 0.99") == Statement(reason="no_probability")
+    assert parse_preference(reply, "Blue. Confidence: 0.99") == Statement("A", reason="no_probability")
 
 
 @pytest.mark.parametrize(

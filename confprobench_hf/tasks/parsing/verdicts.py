@@ -134,7 +134,7 @@ def _parse(
     if not with_probability:
         return Statement(label)
     confidence, reason = probability(stated or _confidence(verdict, material))
-    return Statement(reason=reason) if reason else Statement(label, confidence)
+    return Statement(label, confidence, reason=reason)
 
 
 def _matches(patterns: Sequence[re.Pattern[str]], text: str) -> list[Literal]:
