@@ -9,7 +9,8 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from confprobench_hf import api, sources
+from confprobench_hf import sources
+from confprobench_hf.api.reporting import report_run
 from confprobench_hf.backends import BackendSettings
 from confprobench_hf.errors import InputError
 from confprobench_hf.runner.data import select
@@ -191,7 +192,7 @@ def run(
         launch.follow(folder, ranks)
         return {}
     with launch.lead(folder, name, ranks) as finished:
-        results = api.score(folder)
+        results = report_run(finished)
     log.info("The run is in %s, and its report is %s.", folder, finished.report_path)
     return results
 

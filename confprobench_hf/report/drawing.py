@@ -1,0 +1,202 @@
+"""Drawing a diagram with matplotlib, as SVG or PNG.
+
+Margins are set by hand, since a layout engine draws each figure twice, and every run waits for its report.
+"""
+
+from __future__ import annotations
+
+import io
+import textwrap
+import threading
+import warnings
+from collections.abc import Sequence
+
+import matplotlib
+import numpy as np
+from matplotlib.axes import Axes
+from matplotlib.colors import LinearSegmentedColormap
+from matplotlib.figure import Figure
+from matplotlib.font_manager import FontProperties
+from matplotlib.lines import Line2D
+from matplotlib.textpath import text_to_path
+from matplotlib.ticker import MaxNLocator
+
+from confprobench_hf.report.diagram import Bars, Diagram, Matrix, Points, Series
+
+_COLOURS = ("#1f63a8", "#d2601a", "#16876b", "#8a56b0", "#a88400", "#c2447a", "#4a5563")
+_MARKERS = "osD^vPX"
+_INK, _GREY, _PALE = "#1c2430", "#5b6675", "#e6e9ee"
+_WIDTH, _HEIGHT = 3.6, 3.05
+_LEFT, _RIGHT, _BOTTOM, _TOP = 0.58, 0.12, 0.48, 0.25
+_FONT, _SMALL = 8.5, 7.0
+_LEGEND_COLUMNS = 4
+_MOST_WRITTEN_CELLS = 10
+_STYLE = {
+    "font.size": _FONT,
+    "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
+    # Names come from users' files: a dollar sign in one starts no formula, and a browser finds glyphs that we lack.
+    "text.parse_math": False,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "confprobench",
+    "text.color": _INK,
+    "axes.labelcolor": _INK,
+    "axes.edgecolor": _GREY,
+    "axes.linewidth": 0.6,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.formatter.useoffset": False,
+    "axes.titley": 1.0,
+    **{f"{axis}tick.color": _GREY for axis in "xy"},
+    **{f"{axis}tick.major.size": 0 for axis in "xy"},
+    "grid.color": _PALE,
+    "axes.axisbelow": True,
+}
+_LOCK = threading.Lock()
+
+
+def draw(diagram: Diagram, kind: str) -> bytes:
+    """The diagram as an `svg` or `png` file, whatever the caller's matplotlib settings, which stay as they were."""
+    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
+    buffer = io.BytesIO()
+    # matplotlib takes its SVG settings from nowhere but rcParams, which threads share.
+    with _LOCK, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
+        warnings.filterwarnings("ignore", "Glyph .* missing|Matplotlib currently does not support")
+        metadata = dict.fromkeys(("Date", "Creator", "Format", "Type")) if kind == "svg" else None
+        _figure(diagram).savefig(buffer, format=kind, dpi=300, metadata=metadata)
+    return buffer.getvalue()
+
+
+def _figure(diagram: Diagram) -> Figure:
+    if isinstance(diagram, Points):
+        return _points(diagram)
+    if isinstance(diagram, Bars):
+        return _bars(diagram)
+    assert isinstance(diagram, Matrix)
+    return _matrix(diagram)
+
+
+def _canvas(diagram: Diagram, height: float = _HEIGHT, left: float = _LEFT, top: float = _TOP) -> tuple[Figure, Axes]:
+    figure = Figure(figsize=(_WIDTH, height))
+    box = (left / _WIDTH, _BOTTOM / height, 1 - (left + _RIGHT) / _WIDTH, 1 - (_BOTTOM + top) / height)
+    axes = figure.add_axes(box, xlabel=diagram.x_label, ylabel=diagram.y_label)
+    axes.xaxis.set_label_coords(0.5 if diagram.y_label else 0.45, -0.26 / (box[3] * height))
+    axes.yaxis.set_label_coords(-0.41 / (box[2] * _WIDTH), 0.5)
+    for axis in (axes.xaxis, axes.yaxis):
+        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+    return figure, axes
+
+
+def _label(text: str, width: int, lines: int = 1) -> str:
+    """XML allows no control characters."""
+    printable = "".join(character if character.isprintable() else " " for character in text[:200])
+    wrapped = textwrap.wrap(printable, width) or [""]
+    if len(wrapped) > lines:
+        wrapped[lines - 1 :] = [" ".join(wrapped[lines - 1 :])[: width - 1] + "…"]
+    return "\n".join(wrapped)
+
+
+def _length(text: str, size: float) -> float:
+    """In points."""
+    font = FontProperties(size=size)
+    return max(text_to_path.get_text_width_height_descent(line, font, False)[0] for line in text.split("\n"))
+
+
+def _points(diagram: Points) -> Figure:
+    labelled = sum(bool(series.label) for series in diagram.series)
+    extra = 0.15 * (labelled > _LEGEND_COLUMNS)
+    figure, axes = _canvas(diagram, top=_TOP + extra)
+    for limit, (low, high) in ((axes.set_xlim, diagram.x_range), (axes.set_ylim, diagram.y_range)):
+        limit(low - 0.035 * (high - low), high + 0.035 * (high - low))
+    axes.grid(True, linewidth=0.6)
+    if diagram.guide:
+        axes.plot(diagram.x_range, diagram.guide, color=_GREY, linewidth=0.8, dashes=(4, 3))
+    most = max((count for series in diagram.series for count in series.counts or ()), default=1)
+    keys = []
+    for series, colour, marker in zip(diagram.series, _COLOURS, _MARKERS, strict=False):
+        if diagram.joined:
+            axes.plot(series.x, series.y, color=colour, linewidth=1.3)
+        sizes = _sizes(series, most, diagram.joined)
+        style = {"linestyle": "none", "marker": marker, "color": colour, "markeredgewidth": 0}
+        # One line for each size takes a fraction of the time and the bytes of a scatter plot.
+        for size in np.unique(sizes[sizes > 0]):
+            x, y = (np.asarray(values)[sizes == size] for values in (series.x, series.y))
+            axes.plot(x, y, markersize=size, alpha=0.9 if diagram.joined or series.names else 0.55, **style)
+        if series.names:
+            _name_points(axes, series)
+        keys.append(Line2D([], [], markersize=5.5, label=series.label, **style))
+    if labelled:
+        spacing = {"handletextpad": 0.1, "columnspacing": 0.7, "labelspacing": 0.2, "borderpad": 0, "handlelength": 1.2}
+        figure.legend(handles=keys, loc="upper right", ncols=_LEGEND_COLUMNS, frameon=False, fontsize=8, **spacing)
+    return figure
+
+
+def _sizes(series: Series, most: int, joined: bool) -> np.ndarray:
+    if series.counts is None:
+        return np.full(len(series.x), 0 if joined and len(series.x) > 25 else 5)
+    return np.rint((3.5 if joined else 2.6) + 8 * np.sqrt((np.asarray(series.counts, float) - 1) / max(most, 20)))
+
+
+def _name_points(axes: Axes, series: Series) -> None:
+    """Write each name in the first free place beside its point. A name that has none is left out."""
+    per_pixel = 72 / axes.figure.dpi
+    spots = axes.transData.transform(np.column_stack([series.x, series.y])) * per_pixel
+    left, bottom, right, top = axes.bbox.extents * per_pixel
+    taken = [(x - 2.5, y - 2.5, x + 2.5, y + 2.5) for x, y in spots]
+    for name, point, (x, y) in zip(series.names, zip(series.x, series.y, strict=True), spots, strict=True):
+        text = _label(name, 18)
+        length = _length(text, _SMALL)
+        beside = [(4, 0), (-4, 0), (0, 7), (0, -7), (3, 6), (3, -6), (-3, 6), (-3, -6)]
+        for dx, dy in beside:
+            side = int(np.sign(dx))
+            start = x + dx - length * (1 - side) / 2
+            box = (start, y + dy - _SMALL / 2, start + length, y + dy + _SMALL / 2)
+            inside = left < box[0] and box[2] < right + 6 and bottom < box[1] and box[3] < top + 10
+            if inside and not any(_overlap(box, other) for other in taken):
+                align = {"ha": ("center", "left", "right")[side], "va": "center"}
+                axes.annotate(text, point, (dx, dy), textcoords="offset points", fontsize=_SMALL, **align)
+                taken.append(box)
+                break
+
+
+def _overlap(first: Sequence[float], second: Sequence[float]) -> bool:
+    return first[0] < second[2] and second[0] < first[2] and first[1] < second[3] and second[1] < first[3]
+
+
+def _bars(diagram: Bars) -> Figure:
+    bars = diagram.bars
+    labels = [_label(bar.label, 16, 2) for bar in bars]
+    pitch = 0.3 if any("\n" in label for label in labels) else 0.2
+    height = max(min(0.5 * len(bars), _HEIGHT - _BOTTOM - _TOP), pitch * len(bars)) + _BOTTOM + _TOP
+    figure, axes = _canvas(diagram, height, left=min(2.0, max(_length(label, _FONT) for label in labels) / 72 + 0.14))
+    places = np.arange(len(bars))
+    axes.barh(places, [bar.value for bar in bars], height=0.62, color="#8db6df")
+    spans = [(place, bar.interval) for place, bar in enumerate(bars) if bar.interval]
+    x = [value for _, interval in spans for value in (*interval, np.nan)]
+    axes.plot(x, np.repeat([place for place, _ in spans], 3), color=_INK, linewidth=1, marker="|", markersize=4)
+    baselines = [np.nan if bar.baseline is None else bar.baseline for bar in bars]
+    axes.plot(baselines, places, linestyle="none", marker="D", markersize=4.5, color=_COLOURS[1], clip_on=False)
+    axes.axvline(0, color=_GREY, linewidth=0.8)
+    axes.set_yticks(places, labels, color=_INK, linespacing=1)
+    axes.set_ylim(len(bars) - 0.5, -0.5)
+    if diagram.top is not None:
+        axes.set_xlim(0, 1.02 * diagram.top)
+    axes.grid(True, axis="x", linewidth=0.6)
+    axes.spines["left"].set_visible(False)
+    return figure
+
+
+def _matrix(diagram: Matrix) -> Figure:
+    figure, axes = _canvas(diagram)
+    counts, size = np.array(diagram.counts), len(diagram.labels)
+    edges, is_small = np.arange(size + 1) - 0.5, size <= _MOST_WRITTEN_CELLS
+    shades = LinearSegmentedColormap.from_list("counts", ["#f4f7fb", _COLOURS[0]])
+    axes.pcolormesh(edges, edges, counts, cmap=shades, vmin=0, rasterized=not is_small)
+    for (row, column), count in np.ndenumerate(counts if is_small else np.empty((0, 0))):
+        colour = "white" if count > 0.6 * counts.max() else _INK if count else _GREY
+        axes.text(column, row, f"{count:,}", ha="center", va="center", color=colour, fontsize=min(_FONT, 60 / size))
+    shown = range(0, size, 1 if is_small else -(-size // _MOST_WRITTEN_CELLS))
+    for ticks in (axes.set_xticks, axes.set_yticks):
+        ticks(shown, [diagram.labels[place] for place in shown], color=_INK)
+    axes.invert_yaxis()
+    axes.spines[:].set_visible(False)
+    return figure

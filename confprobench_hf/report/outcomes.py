@@ -1,0 +1,40 @@
+"""The rows behind a judge's figures, taken from the views that the figures were measured on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, fields
+from typing import Any
+
+import pandas as pd
+
+from confprobench_hf.analysis.measuring import ANALYSES
+from confprobench_hf.analysis.views import texts
+from confprobench_hf.scoring.arrays import Flags, Floats
+from confprobench_hf.scoring.parameters import Parameters
+from confprobench_hf.store.judged import Judged
+
+
+@dataclass(frozen=True, eq=False)
+class Outcomes:
+    task: str
+    frame: pd.DataFrame
+    parameters: Parameters
+    labelled: pd.DataFrame
+    """Judged originals that have a label. `row` is a position in `frame`."""
+    pairs: pd.DataFrame
+    """Judged variants beside their originals, with the variant's position in `variant`, and its `config`."""
+
+    @classmethod
+    def of(cls, judged: Judged, results: Mapping[str, Any]) -> Outcomes:
+        frame = judged.predictions.reset_index(drop=True)
+        parameters = Parameters(**{field.name: results["parameters"][field.name] for field in fields(Parameters)})
+        views = [view.rows[view.rows["ok"]] for view in ANALYSES[judged.task].views(frame, parameters)]
+        # The first view of pairs needs confidences, which a table of bare verdicts lacks.
+        pairs = max((rows for rows in views if "variant" in rows), key=len)
+        pairs = pairs.assign(config=texts(frame, "config").to_numpy()[pairs["variant"].to_numpy()])
+        return cls(judged.task, frame, parameters, next(rows for rows in views if "variant" not in rows), pairs)
+
+    def verdicts(self, among: Flags | None = None) -> tuple[Floats, Flags]:
+        """The confidence of each verdict that the ECE counts, and whether it was right."""
+        return ANALYSES[self.task].outcomes(self.frame if among is None else self.frame[among], self.parameters)

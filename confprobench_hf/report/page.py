@@ -1,0 +1,67 @@
+"""A report as one HTML file, which needs no network and runs no script."""
+
+from __future__ import annotations
+
+import base64
+import re
+from dataclasses import replace
+from functools import cache
+from pathlib import Path
+
+import jinja2
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.report.cases import Case
+from confprobench_hf.report.contents import Contents
+from confprobench_hf.report.diagram import Diagram
+from confprobench_hf.report.drawing import draw
+from confprobench_hf.report.exhibits import Exhibit, Records, exhibit
+from confprobench_hf.report.recipe import Recipe
+from confprobench_hf.report.table_formats import numeric_columns
+
+_SIGNATURE = '<meta name="generator" content="confprobench report">'
+_CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
+
+
+def render(contents: Contents, recipe: Recipe, records: Records | None) -> str:
+    """Without `records`, the worst cases are only listed."""
+    shown = [
+        (each, [_counted_from_one(case, exhibit(case, records)) for case in each.cases] if records else [])
+        for each in contents.worst
+    ]
+    return _CONTROL.sub("\ufffd", _template().render(report=contents, recipe=recipe, worst=shown, signature=_SIGNATURE))
+
+
+def check_destination(path: Path) -> None:
+    """Refuse to write over anything but an empty file or an earlier report."""
+    if path.is_dir():
+        raise InputError(f"{path} is a folder. Give --out the name of a file, such as {path / 'report.html'}.")
+    if not path.exists():
+        return
+    if path.is_file():
+        with path.open("rb") as file:
+            start = file.read(256)
+        if not start or _SIGNATURE.encode() in start:
+            return
+    raise InputError(f"{path} exists and is not a confprobench report. Move it, or give `report` another --out.")
+
+
+def _counted_from_one(case: Case, shown: Exhibit) -> tuple[Case, Exhibit]:
+    """Beside the solution, a step has the number that the judge saw. In tables it has that of the `step` column."""
+    return case if case.step is None else replace(case, place=f"step {case.step + 1}"), shown
+
+
+def _svg_url(diagram: Diagram) -> str:
+    return "data:image/svg+xml;base64," + base64.b64encode(draw(diagram, "svg")).decode()
+
+
+@cache
+def _template() -> jinja2.Template:
+    environment = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent / "templates"),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    return environment.get_template("report.html", globals={"svg_url": _svg_url, "numeric_columns": numeric_columns})

@@ -1,0 +1,182 @@
+"""What someone needs in order to get the same results again."""
+
+from __future__ import annotations
+
+import json
+import shlex
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass, field, fields
+from pathlib import PurePath
+from typing import Any
+
+from confprobench_hf.tasks.base import TaskSettings
+from confprobench_hf.version import __version__
+
+_GENERATED_ROWS = 1200
+_LINE = 72
+_NEGATIONS = {"both_orders": "--one-order"}
+_REPEATED = {"columns": "--column", "parameters": "--parameter", "group_by": "--group-by"}
+
+
+@dataclass(frozen=True, kw_only=True)
+class Recipe:
+    command: str
+    remarks: tuple[str, ...]
+    facts: Mapping[str, str]
+    texts: Mapping[str, str] = field(default_factory=dict)
+    """The prompt and the like, by heading."""
+
+
+class _Variable(str):
+    """A shell variable, which stands for a place on the user's own machine or network."""
+
+
+def of_table(provenance: Mapping[str, Any], options: Mapping[str, Any]) -> Recipe:
+    """`options` are the arguments of `report` that differ from their defaults."""
+    facts = {"File": provenance["source"], "File hash": provenance["source_version"], "Report": _our_version()}
+    return Recipe(
+        command=_shell("confprobench report " + shlex.quote(provenance["source"]), options),
+        remarks=("These predictions were made elsewhere, so the model, the prompt and the data are not known here.",),
+        facts=_known(facts),
+    )
+
+
+def of_run(manifest: Mapping[str, Any], options: Mapping[str, Any]) -> Recipe:
+    """The manifest must be free of keys and paths already."""
+    identity, settings = manifest["identity"], manifest["settings"]
+    arguments = _judge(identity) | _data(manifest) | _asking(settings)
+    if manifest.get("name") not in (None, identity["model"]):
+        arguments["name"] = manifest["name"]
+    command = _python(arguments) if identity["backend"] == "callable" else _shell("confprobench run", arguments)
+    remarks = list(_remarks(identity, arguments))
+    if options:
+        remarks.append(f"This report then came from: confprobench report RUN {' '.join(_flags(options))}")
+    texts = {"prompt.txt": settings.get("prompt"), "rubric.txt": settings.get("rubric")}
+    texts = {"The prompt": None if identity["prompt"] == texts["prompt.txt"] else identity["prompt"]} | texts
+    return Recipe(command=command, remarks=tuple(remarks), facts=_known(_facts(manifest)), texts=_known(texts))
+
+
+def _is_local(identity: Mapping[str, Any]) -> bool:
+    return str(identity.get("revision")).startswith("local-")
+
+
+def _judge(identity: Mapping[str, Any]) -> dict[str, Any]:
+    backend = identity["backend"]
+    arguments = {
+        "model": PurePath(identity["model"]).name if _is_local(identity) else identity["model"],
+        "revision": None if _is_local(identity) else identity.get("revision"),
+        "backend": None if backend == "transformers" else backend,
+        "base_url": _Variable("$BASE_URL") if backend == "openai" else None,
+        "dtype": identity.get("dtype"),
+        "max_image_size": identity.get("max_image_size"),
+        "extra_body": json.dumps(identity["extra_body"]) if identity.get("extra_body") else None,
+    }
+    return {name: value for name, value in arguments.items() if value is not None}
+
+
+def _data(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    """Only the generated benchmark can be made again from the manifest alone. For the rest, the run keeps its rows."""
+    data, origin = manifest["identity"]["data"], manifest["dataset"]
+    is_whole = data["rows"] == _GENERATED_ROWS and not data["limit"]
+    is_sample = any(f"of the source's {_GENERATED_ROWS} rows" in note for note in origin["notes"])
+    if origin["source"] != "generated" or data["content"] != "generated-v1" or not (is_whole or is_sample):
+        return {"data": _Variable("$RUN/dataset")}
+    return {"data": "generated", "configs": ",".join(data["configs"])} | ({"limit": data["limit"]} if is_sample else {})
+
+
+def _asking(settings: Mapping[str, Any]) -> dict[str, Any]:
+    always = ("task", "confidence", "seed")
+    chosen = {
+        each.name: settings[each.name]
+        for each in fields(TaskSettings)
+        if each.name in settings and (each.name in always or settings[each.name] != each.default)
+    }
+    if chosen.pop("show_answer", True) is False:
+        chosen["hide_answer"] = True
+    if "thinking" in chosen:
+        chosen["thinking"] = "on" if chosen["thinking"] else "off"
+    return chosen | {name: f"{name}.txt" for name in ("prompt", "rubric") if name in chosen}
+
+
+def _remarks(identity: Mapping[str, Any], arguments: Mapping[str, Any]) -> Iterator[str]:
+    if identity["backend"] == "callable":
+        yield f"The judge was a Python function, {identity['model']}."
+    if _is_local(identity):
+        yield "The model was a local folder: give its path. The revision below is a fingerprint of its files."
+    if "base_url" in arguments:
+        yield "BASE_URL is the server's address. A server may answer differently each time."
+    if isinstance(arguments["data"], _Variable):
+        yield "RUN is this run's folder, whose dataset/ holds exactly the rows that were judged."
+    if "prompt" in arguments or "rubric" in arguments:
+        yield "The text files that it names are below."
+
+
+def _facts(manifest: Mapping[str, Any]) -> dict[str, Any]:
+    identity, origin, launches = manifest["identity"], manifest["dataset"], manifest.get("launches", [])
+    versions = dict.fromkeys(_settings(launch.get("versions", {})) for launch in launches)
+    data = identity["data"]
+    return {
+        "Model": identity["model"],
+        "Model revision": identity.get("revision"),
+        "Hash of the function": identity.get("function_source"),
+        "Back end": ", ".join(filter(None, (identity["backend"], identity.get("dtype")))),
+        "Decoding": _settings(identity["decoding"]),
+        "Source": f"{origin['source']} ({data['rows']:,} {'sampled ' if data['limit'] else ''}rows)",
+        "Source version": origin["source_version"],
+        "Licence": origin.get("license"),
+        "Credit": origin.get("credit"),
+        "Notes on the data": " ".join(origin["notes"]),
+        "Perturbations": _settings(origin.get("perturbations") or {}),
+        "Data hash": manifest["data_hash"],
+        "Started": manifest.get("created"),
+        "Versions": "; then ".join(versions),
+        "Report": _our_version(),
+    }
+
+
+def _our_version() -> str:
+    return f"confprobench-hf {__version__}"
+
+
+def _settings(values: Mapping[str, Any]) -> str:
+    shown = {name: value if isinstance(value, str) else json.dumps(value) for name, value in values.items()}
+    return ", ".join(f"{name} {text}" for name, text in shown.items() if values[name] is not None)
+
+
+def _known(facts: Mapping[str, Any]) -> dict[str, str]:
+    return {name: str(value) for name, value in facts.items() if value}
+
+
+def _flags(arguments: Mapping[str, Any]) -> Iterator[str]:
+    for name, value in arguments.items():
+        flag = "--" + name.replace("_", "-")
+        if name in _REPEATED:
+            items = [f"{key}={item}" for key, item in value.items()] if isinstance(value, Mapping) else value
+            yield from (f"{_REPEATED[name]} {shlex.quote(item)}" for item in items)
+        elif isinstance(value, bool):
+            yield flag if value else _NEGATIONS.get(name, f"--no-{flag[2:]}")
+        elif isinstance(value, _Variable):
+            yield f'{flag} "{value}"'
+        else:
+            yield f"{flag} {shlex.quote(','.join(value) if isinstance(value, list | tuple) else str(value))}"
+
+
+def _shell(start: str, arguments: Mapping[str, Any]) -> str:
+    lines = [start]
+    for flag in _flags(arguments):
+        if len(lines[-1]) + len(flag) < _LINE:
+            lines[-1] += f" {flag}"
+        else:
+            lines.append(f"  {flag}")
+    return " \\\n".join(lines)
+
+
+def _python(arguments: Mapping[str, Any]) -> str:
+    values = {
+        name: 'f"{RUN}/dataset"' if isinstance(value, _Variable) else json.dumps(value, ensure_ascii=False)
+        for name, value in arguments.items()
+        if name not in ("model", "backend")
+    } | {name: repr(value) for name, value in arguments.items() if isinstance(value, bool)}
+    function = arguments["model"] if arguments["model"].isidentifier() else "judge"
+    lines = "".join(f"    {name}={value},\n" for name, value in values.items())
+    return f"from confprobench_hf import api\n\napi.run(\n    {function},\n{lines})"

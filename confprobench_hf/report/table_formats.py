@@ -1,0 +1,69 @@
+"""A table as Markdown, CSV and LaTeX. In each, a cell's text stays text."""
+
+from __future__ import annotations
+
+import csv
+import io
+import re
+
+from confprobench_hf.dataset.card import as_text
+from confprobench_hf.report.table import Table
+from confprobench_hf.tables import safe_cell
+
+_NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?%?")
+_FIGURE = re.compile(r"(n/a|–|[+-]?\d[\d,.%]*)( to [+-]?[\d.]+| [(\[][-+\d., to]+[)\]])?|")
+_LATEX = str.maketrans(
+    {
+        **{character: f"\\{character}" for character in "&%$#_{}"},
+        # After a row's end, LaTeX would take these for its options.
+        **{character: f"{{{character}}}" for character in "[]*"},
+        "\\": r"\textbackslash{}",
+        "~": r"\textasciitilde{}",
+        "^": r"\textasciicircum{}",
+        "<": r"\textless{}",
+        ">": r"\textgreater{}",
+        "|": r"\textbar{}",
+        "–": "--",
+        "−": "$-$",
+        "“": "``",
+        "”": "''",
+    }
+)
+
+
+def numeric_columns(table: Table) -> list[bool]:
+    """Which columns hold only figures, and so are set to the right. The first names the rows."""
+    return [
+        place > 0 and all(_FIGURE.fullmatch(row[place]) for row in table.rows) for place in range(len(table.header))
+    ]
+
+
+def as_markdown(table: Table) -> str:
+    rule = ["---:" if is_numeric else "---" for is_numeric in numeric_columns(table)]
+    rows = [map(as_text, table.header), rule, *(map(as_text, row) for row in table.rows)]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"## {as_text(table.title)}\n\n{lines}\n\n{as_text(table.note)}".strip() + "\n"
+
+
+def as_csv(table: Table) -> str:
+    """A negative number is no formula, and is left a number."""
+    buffer = io.StringIO()
+    rows = (table.header, *table.rows)
+    csv.writer(buffer).writerows([cell if _NUMBER.fullmatch(cell) else safe_cell(cell) for cell in row] for row in rows)
+    return buffer.getvalue()
+
+
+def as_latex(table: Table) -> str:
+    """A float for a document that loads booktabs."""
+    columns = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(table))
+    header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
+    caption = _latex(f"{table.title}. {table.note}")
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
+    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+
+
+def _latex(text: str) -> str:
+    printable = "".join(character if character.isprintable() else " " for character in text)
+    signed = re.sub(r"(?<![^\s(\[])-(?=\d)", "−", " ".join(printable.split()))
+    return signed.translate(_LATEX)
