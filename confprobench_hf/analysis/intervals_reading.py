@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import re
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -20,12 +21,14 @@ from confprobench_hf.tables import Table, read_table
 from confprobench_hf.tables.cells import to_number
 from confprobench_hf.tables.grid import key
 
+log = logging.getLogger(__name__)
+
 Judgments: TypeAlias = "str | Path | pd.DataFrame | Judged"
 
 MAX_SCALE = 101
 _OURS = ("id", "problem_id", "config", "status", "prediction", "score", "group", "confidence")
 _OUR_LOGPROBS = tuple(f"logprob_{score}" for score in range(1, MAX_SCALE + 1))
-_NUMBERED = re.compile(r"(.*(?:lp|logp|probs?|probability|logits?)|p)[ _-]*(\d+)", re.IGNORECASE)
+_NUMBERED = re.compile(r"((?:.*[^a-z])?lp|.*(?:logp|probs?|probability|logits?)|p)[ _-]*(\d+)", re.IGNORECASE)
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -122,7 +125,10 @@ def _logprob_columns(table: Table, named: Sequence[str] | None) -> list[str]:
         raise InputError(
             f"{table.name} has the columns {seen}. Name those for the scores 1..K with --logprobs c1,..,cK."
         )
-    return [family[score] for score in sorted(family)]
+    found = [family[score] for score in sorted(family)]
+    if "logprob" not in families:
+        log.info("%s: Took %s as the log-probabilities. --logprobs names others.", table.name, ", ".join(found))
+    return found
 
 
 def _number_or_nan(cell: Any) -> float:
