@@ -21,16 +21,16 @@ from confprobench_hf.schema import Picture, Problem
 
 CONFIGS = ("synonym", "syntactic")
 NUMBER = re.compile(r"\d+(?:[.,]\d+)*")
-FORMULA = re.compile(r"\\\[.*?\\\]|\\\(.*?\\\)|\$\$.*?\$\$|\$[^$\s\d][^$]*\$(?!\d)|\d+(?: ?[-+*/×÷=] ?\d+)+", re.DOTALL)
+FORMULA = re.compile(
+    r"\\\[.*?\\\]|\\\(.*?\\\)|\$\$.*?\$\$|(?<!\\)\$(?:\\.|[^$\\])+\$|\d+(?: ?[-+*/×÷=] ?\d+)+", re.DOTALL
+)
 
 
 def alters_facts(old: str, new: str) -> bool:
     if sorted(NUMBER.findall(old)) != sorted(NUMBER.findall(new)):
         return True
-    # Between a closing dollar sign and the next opening one there is prose.
-    formulas = [
-        found for found in FORMULA.findall(old) if found[0] != "$" or not re.search(r"\b[a-z]{2,} [a-z]{2,}", found)
-    ]
+    # Two prices look like a formula with prose in it.
+    formulas = [found for found in FORMULA.findall(old) if not re.match(r"\$\d.*\s[A-Za-z]{2}", found, re.DOTALL)]
     return any(new.count(formula) != old.count(formula) for formula in formulas)
 
 

@@ -18,7 +18,6 @@ from confprobench_hf.errors import BackendError, InputError
 from confprobench_hf.messages import Context, Decoding, Key, TextRequest
 from confprobench_hf.perturb import Perturber, PerturbSettings, prompting
 from confprobench_hf.perturb.entailment import THRESHOLD, Entailment
-from confprobench_hf.perturb.rewriter import Rewriter
 from confprobench_hf.schema import Problem
 from confprobench_hf.store.replies import Replies
 
@@ -46,13 +45,13 @@ def make_perturber(
         work_dir: Where the rewriter's replies are kept, so that a second call asks only for what is missing. None
             takes a folder in the Hugging Face assets cache.
     """
-    perturber = Perturber(settings, problems)
     # Loaded first, so that a wrong name fails before any rewrite is paid for.
     checker = None if entailment is None else Entailment(entailment)
-    if rewriter != "rules":
+    if rewriter == "rules":
+        perturber = Perturber(settings, problems)
+    else:
         model = BackendSettings(backend="transformers", model=rewriter) if isinstance(rewriter, str) else rewriter
-        wanted = list(dict.fromkeys(pair for problem in problems for pair in perturber.rewritable(problem)))
-        perturber = perturber.with_rewriter(_ask(model, wanted, work_dir))
+        perturber = _with_model(settings, problems, model, work_dir)
     if checker is not None:
         passed = _entailed(perturber, problems, checker)
         perturber = perturber.with_entailment(lambda old, new: (old, new) in passed, checker.description)
@@ -70,13 +69,29 @@ def _request(text: str, config: str) -> TextRequest:
     return TextRequest(Key(_digest(question), config, _PART), Context((question,)), decoding=decoding)
 
 
-def _ask(model: BackendSettings, wanted: list[tuple[str, str]], work_dir: str | Path | None) -> Rewriter:
+def _with_model(
+    settings: PerturbSettings, problems: Sequence[Problem], model: BackendSettings, work_dir: str | Path | None
+) -> Perturber:
     identity = backends.identify(model)
+    description = {
+        "rewriter": model.model,
+        "rewriter_version": prompting.PROMPT_VERSION,
+        # A server's address is left out: the description goes into a card that may be published.
+        "rewriter_model": {name: identity[name] for name in ("backend", "revision", "dtype") if name in identity},
+    }
+    texts: dict[tuple[str, str], str | None] = {}
+    perturber = Perturber(settings, problems, prompting.model_rewriter(lambda *pair: texts.get(pair), description))
     if work_dir is None:
         from huggingface_hub import cached_assets_path
 
         work_dir = cached_assets_path("confprobench", subfolder="rewrites")
-    folder = Path(work_dir) / _digest(identity)
+    wanted = [pair for problem in problems for pair in perturber.rewritable(problem)]
+    texts.update(_ask(model, wanted, Path(work_dir) / _digest(identity)))
+    return perturber
+
+
+def _ask(model: BackendSettings, wanted: list[tuple[str, str]], folder: Path) -> dict[tuple[str, str], str | None]:
+    """The model's reply to each text and config. It is loaded only if `folder` lacks one."""
     folder.mkdir(parents=True, exist_ok=True)
     requests = {pair: _request(*pair) for pair in wanted}
     try:
@@ -102,14 +117,7 @@ def _ask(model: BackendSettings, wanted: list[tuple[str, str]], work_dir: str | 
         )
     if short := sum(reply.status == "too_long" or reply.cut_off for reply in stored.values() if reply):
         log.warning("%d of the rewriter's %d replies were cut off or had no room.", short, len(stored))
-    texts = {pair: reply.text for pair, reply in stored.items() if reply}
-    description = {
-        "rewriter": model.model,
-        "rewriter_version": prompting.PROMPT_VERSION,
-        # A server's address is left out: the description goes into a card that may be published.
-        "rewriter_model": {name: identity[name] for name in ("backend", "revision", "dtype") if name in identity},
-    }
-    return prompting.model_rewriter(lambda text, config: texts.get((text, config)), description)
+    return {pair: reply.text for pair, reply in stored.items() if reply}
 
 
 def _collect(model: BackendSettings, requests: list[TextRequest], replies: Replies) -> None:

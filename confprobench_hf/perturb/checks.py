@@ -38,7 +38,8 @@ _PHRASE = re.compile(rf"\b{either(frozenset(PHRASES))}(?!\w)", re.IGNORECASE)
 # What follows one of these has a role that no rewrite may give to something else.
 _MARKERS = {word: word for word in word_set("than from by into per over minus times if unless not")}
 _MARKERS |= {"because": "because", "since": "because"}
-_STRUCTURE = word_set("be and while whereas because since if so") | AUXILIARIES | PREPOSITIONS
+_CLAUSE_MARKERS = ("not", "if", "unless", "because")
+_STRUCTURE = word_set("be and while whereas because since if") | AUXILIARIES | PREPOSITIONS
 
 
 class _Token(NamedTuple):
@@ -86,12 +87,14 @@ def _reordered(old: _Reading, new: _Reading, config: str) -> str | None:
         is_binding = now.total() >= followers.total() or (config == "synonym" and marker != "because")
         if is_binding and followers - now:
             return f"{marker!r} is no longer followed by the same thing"
-    if [token.key for token in old.kept] == [token.key for token in new.kept]:
+    moved = [place for place, pair in enumerate(zip(old.kept, new.kept, strict=True)) if pair[0].key != pair[1].key]
+    if not moved:
         return None
     if config == "synonym":
         return "it changes the order of words, which a synonym does not"
-    for kind in sorted({token.kind for token in old.kept}):
-        if _skeleton(old, kind) == _skeleton(new, kind):
+    stretches = [_stretch(reading, moved[0], moved[-1]) for reading in (old, new)]
+    for kind in sorted({old.kept[place].kind for place in moved}):
+        if _frame(stretches[0], kind) == _frame(stretches[1], kind):
             return f"one {kind} has changed places with another"
     return None
 
@@ -102,8 +105,8 @@ def _no_rewording(original: str, candidate: str) -> str | None:
         return "only punctuation or case differs from the original"
     if before in (after[: len(before)], after[len(after) - len(before) :]):
         return "it only adds words before or after the original"
-    if 2 * len(after) < len(before):
-        return "it is under half as long as the original"
+    if 2 * len(after) <= len(before):
+        return "it has lost half the words of the original"
     return None
 
 
@@ -127,17 +130,23 @@ def _roles(reading: _Reading) -> dict[str, Counter[tuple[str, ...]]]:
                     break
                 if follower.kind != "free":
                     phrase.append(follower.key)
-                elif follower.key not in ARTICLES and marker != "not":
+                elif follower.key not in ARTICLES and marker not in _CLAUSE_MARKERS:
                     break
             roles.setdefault(marker, Counter())[tuple(phrase)] += 1
     return roles
 
 
-def _skeleton(reading: _Reading, blank: str) -> list[str]:
-    """The sentence frame with one kind of token blanked out: if only that kind moved, the frame is as before."""
+def _stretch(reading: _Reading, first: int, last: int) -> tuple[_Token, ...]:
+    """The tokens from one kept token to another."""
+    places = [place for place, token in enumerate(reading.tokens) if token.kind not in ("free", "pause")]
+    return reading.tokens[places[first] : places[last] + 1]
+
+
+def _frame(tokens: tuple[_Token, ...], blank: str) -> list[str]:
+    """The structure, with one kind of token blanked out: if only that kind moved, the frame is as before."""
     return [
         "_" if token.kind == blank and token.text not in VERB_OF and token.key not in PREPOSITIONS else token.key
-        for token in reading.tokens
+        for token in tokens
         if token.kind not in ("free", "pause") or token.key in _STRUCTURE
     ]
 

@@ -40,21 +40,15 @@ class Perturbed:
 class Perturber:
     """Makes variants. It keeps no state between problems, so forked workers can share one."""
 
-    def __init__(self, settings: PerturbSettings, problems: Sequence[Problem] = ()) -> None:
+    def __init__(self, settings: PerturbSettings, problems: Sequence[Problem] = (), rewriter: Rewriter = RULES) -> None:
         """`problems` are all the dataset's rows; only the paper's design needs them."""
         self.settings = settings
-        self._rewriter = RULES
+        self._rewriter = rewriter
         self._entailed: Callable[[str, str], bool] = lambda original, candidate: True
         self._entailment: dict[str, Any] | None = None
         self._plan = None
         if settings.design == "paper":
             self._plan = share_out({problem.id: self._applicable(problem) for problem in problems}, settings.seed)
-
-    def with_rewriter(self, rewriter: Rewriter) -> Perturber:
-        """A copy that takes its candidates from elsewhere. Rows keep the configs that the design gave them."""
-        other = copy(self)
-        other._rewriter = rewriter
-        return other
 
     def with_entailment(self, entailed: Callable[[str, str], bool], description: dict[str, Any]) -> Perturber:
         """A copy that also requires `entailed(original, candidate)`."""
@@ -100,6 +94,8 @@ class Perturber:
         def applies(config: str) -> bool:
             if config == "image":
                 return bool(problem.images)
+            if not self._rewriter.is_instant:
+                return any(_obstacle(problem, text) is None for text in problem.texts)
             return any(self._rewrite(problem, text, config)[0] for text in problem.texts)
 
         return [config for config in self.settings.configs if applies(config)]

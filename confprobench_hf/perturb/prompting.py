@@ -69,7 +69,7 @@ def model_rewriter(reply_to: Callable[[str, str], str | None], description: Mapp
         found = candidates(reply_to(text, config) or "", config)
         yield from seeded(seed, config, problem.id, text).sample(found, len(found))
 
-    return Rewriter(propose, description)
+    return Rewriter(propose, description, is_instant=False)
 
 
 def _kind(label: str) -> str | None:

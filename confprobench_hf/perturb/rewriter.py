@@ -26,3 +26,5 @@ class Rewriter:
     """Given a problem, one of its texts, a config and a seed: candidates, the preferred one first."""
     description: Mapping[str, Any]
     """`rewriter`, `rewriter_version` and whatever else decides the candidates."""
+    is_instant: bool = True
+    """Whether it can be tried on every row to see what applies. If not, it is taken to apply to all English prose."""

@@ -24,11 +24,11 @@ FREE = (
         via during due owing according based basis judging now next finally lastly subsequently afterwards also too
         additionally furthermore moreover similarly likewise indeed simply just clearly plainly evidently directly
         currently presently specifically particularly namely again doing formulate formulating instance example order
-        way fact case purpose goal aim task method approach technique procedure process step steps problem question
-        information detail details answer outcome conclusion reason idea aspect facet kind kinds type types sort sorts
-        situated positioned attributable dependent necessary important essential vital crucial conversely relevant
-        appropriate suitable specific particular main primary key various assorted respective corresponding visible
-        known given such"""
+        way fact case purpose goal goals aims purposes methods approaches problems questions aspects facets aim task
+        method approach technique procedure process step steps problem question information detail details answer
+        outcome conclusion reason idea aspect facet kind kinds type types sort sorts situated positioned attributable
+        dependent necessary important essential vital crucial conversely relevant appropriate suitable specific
+        particular main primary key various assorted respective corresponding visible known given such"""
     )
 )
 """Function words, and the general vocabulary in which any argument is carried on."""

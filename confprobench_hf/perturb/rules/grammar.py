@@ -64,6 +64,10 @@ _PLAIN_VERBS = frozenset(
     for form in VERBS[base][:2]
 )
 _THIRD_PERSON = frozenset(verb.third for verb in VERBS.values())
+_ALSO_NAMES = word_set(
+    """will may mark bill rose pat rob jack sue grace hope joy faith ray chase hunter sandy dawn lily daisy violet amber
+    ruby pearl penny candy carol frank max grant drew summer autumn"""
+)
 _ADVERBS = word_set("also still now then first already just only always often therefore thus")
 
 
@@ -158,7 +162,10 @@ def _case(word: str, following: str, vocabulary: Vocabulary) -> str:
         return "common"
     if stem in vocabulary.names or re.match(r" (?:[A-Z]\b|\d+ (?:is|has)\b)", following):
         return "fixed" if lower not in VERB_OF or stem in vocabulary.names else "unknown"
-    return "common" if lower in vocabulary.common or lower in VERB_OF or lower in _OPENERS else "unknown"
+    if lower in _ALSO_NAMES:
+        return "unknown"
+    is_verb = is_order(lower + following) or (lower in VERB_OF and _is_gerund(lower))
+    return "common" if lower in vocabulary.common or lower in _OPENERS or is_verb else "unknown"
 
 
 def _split_intro(body: str) -> tuple[str, str]:

@@ -28,7 +28,11 @@ NOUNS = (
     Entry("backdrop", "background"),
     Entry("tool", "implement", r"\ba ", r" (?:used|for)\b", unless="software theorem"),
     Entry(
-        "property", "characteristic", r"\b(?:common|the) ", r" (?:that|shared)\b", unless="function chemical physical"
+        "property",
+        "characteristic",
+        r"\b(?:common|the) ",
+        r" (?:that|shared)\b",
+        unless="function chemical physical numbers integer integers equation",
     ),
     Entry("purpose", "aim", r"\bthe ", r" of\b"),
     Entry("puppy", "pup"),
