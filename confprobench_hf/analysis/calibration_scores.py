@@ -174,6 +174,10 @@ def train_scores(everything: Panel, predictor: ConformalPredictor) -> tuple[Scor
         "problems": problems,
         "counts": everything.counts,
         "held_out": _held_out(predictor, rows, names),
-        "warnings": [*notes.input_notes(everything), *_shortfall_notes(trained, named.groups)],
+        "warnings": [
+            *notes.input_notes(everything),
+            *_shortfall_notes(trained, named.groups),
+            *notes.few_problems_notes(rows, predictor, test_share=0),
+        ],
     }
     return ScoreRule(trained, judges, None if named.groups is None else np.unique(named.groups).tolist()), summary

@@ -124,6 +124,7 @@ def analyse(everything: Panel, predictor: ConformalPredictor, seeds: int = DEFAU
     warnings = [
         *notes.input_notes(everything),
         *study.shortfall_notes(seeds),
+        *notes.few_problems_notes(rows, predictor, protocol.TEST_SHARE),
         *notes.small_group_notes(panel, predictor),
     ]
     for warning in warnings:

@@ -12,7 +12,7 @@ from confprobench_hf.analysis.intervals_reading import JudgeTable
 from confprobench_hf.conformal.methods import METHODS
 from confprobench_hf.conformal.points import why_undefined
 from confprobench_hf.conformal.predictor import ConformalPredictor
-from confprobench_hf.conformal.protocol import labelled_needed
+from confprobench_hf.conformal.protocol import TEST_SHARE, Rows, labelled_needed
 from confprobench_hf.conformal.ratings import nearest_score
 from confprobench_hf.conformal.threshold import rows_needed
 from confprobench_hf.tables.grid import counted
@@ -110,11 +110,25 @@ def shortfall_note(predictor: ConformalPredictor, stratum: Any, has: int, needs:
     )
 
 
+def _independent_needed(predictor: ConformalPredictor, test_share: float) -> int:
+    return labelled_needed(rows_needed(predictor.alpha / METHODS[predictor.method].shape.sides), test_share)
+
+
+def few_problems_notes(rows: Rows, predictor: ConformalPredictor, test_share: float) -> Iterator[str]:
+    """Many rows can still be too few, and the count of rows would not show why."""
+    problems, needed = len(np.unique(rows.problems)), _independent_needed(predictor, test_share)
+    if problems < min(needed, len(rows.problems)):
+        yield (
+            f"These {len(rows.problems):,} rows are of only {counted(problems, 'problem')}, and it takes {needed:,}. "
+            "If the rows are independent, give each its own problem_id."
+        )
+
+
 def small_group_notes(panel: Panel, predictor: ConformalPredictor) -> Iterator[str]:
     names, codes = panel.groups
     if codes is None or predictor.mondrian == "group":
         return
-    needed = labelled_needed(rows_needed(predictor.alpha / METHODS[predictor.method].shape.sides))
+    needed = _independent_needed(predictor, TEST_SHARE)
     sizes = np.bincount(codes[panel.usable], minlength=len(names))
     if small := [f"{name} ({size})" for name, size in zip(names, sizes, strict=True) if size < needed]:
         yield (

@@ -81,7 +81,8 @@ def test_copies_within_a_problem_add_no_certainty():
     once, copied, careless = conformal(table), conformal(copies), conformal(copies.drop(columns="problem_id"))
     assert copied["pearson_interval"] == pytest.approx(once["pearson_interval"])
     assert careless["pearson_interval"]["low"] > once["pearson_interval"]["low"] + 0.02
-    assert conformal(copies[:200])["width"] == 4
+    few = conformal(copies[:200])
+    assert few["width"] == 4 and warned(few, "only 40 problems, and it takes 45")
 
 
 @pytest.mark.parametrize(

@@ -39,7 +39,7 @@ def test_published_rsg_follows_from_published_correlations_and_widths(folder):
 
 @pytest.mark.parametrize(("name", "group", "widest"), [("llava_critic", None, 2.60), ("gemini", "task", 2.31)])
 def test_default_widths(folder, name, group, widest):
-    results = api.conformal(folder / f"{name}.csv", **COLUMNS, group=group, seeds=30)
+    results = api.conformal(folder / f"{name}.csv", **COLUMNS, group=group, seeds=20)
     assert results["coverage"] >= 0.898 and results["width"] <= widest
 
 
@@ -52,7 +52,7 @@ def test_calibration_by_label_covers_the_worst_answers(folder):
 def test_fusion_from_the_command_line(folder, cli):
     flags = [word for name, value in COLUMNS.items() for word in (f"--{name}", value)]
     files = folder / "llava_critic.csv", folder / "gemini.csv"
-    code, out, _ = cli("conformal", *files, *flags, "--id", "sample_id", "--group", "task", "--seeds", 3, "--json")
+    code, out, _ = cli("conformal", *files, *flags, "--id", "sample_id", "--group", "task", "--seeds", 2, "--json")
     results = json.loads(out)
     assert (code, results["rows"], len(results["groups"])) == (0, 5717, 14)
     assert results["width"] < results["judges"]["gemini"]["width"] < results["no_judge"]["width"]

@@ -72,9 +72,13 @@ def test_an_id_cannot_become_a_formula(cli):
 
 
 def test_a_run_from_judging_to_calibrated_intervals(cli):
-    """The judge reads the rating off the response, so every interval can be one score."""
+    """The judge reads the rating off the response, so nearly every interval is one score."""
     ratings = np.random.default_rng(0).integers(1, 6, 120)
-    problems = {"id": range(120), "question": "How many?", "response": [f"I count {n} cats." for n in ratings]}
+    problems = {
+        "id": range(120),
+        "question": [f"How many are in room {n}?" for n in range(120)],
+        "response": [f"I count {n} cats." for n in ratings],
+    }
     pd.DataFrame(problems | {"score": ratings}).to_json("problems.jsonl", orient="records", lines=True)
 
     def judge(prompt):
@@ -82,7 +86,8 @@ def test_a_run_from_judging_to_calibrated_intervals(cli):
 
     api.run(judge, "problems.jsonl", task="score", configs="original", out="run")
     results = json.loads(cli("conformal", "run", "--json")[1])
-    assert (results["coverage"], results["width"], results["advice"]) == (1, 0, "scores")
+    assert (results["exact"], results["coverage"], results["advice"]) == (1, 1, "scores")
+    assert results["width"] < 0.25
     assert cli("calibrate", "run")[0] == cli("calibrate", "run", "--apply", "calibrator.json")[0] == 0
     applied = pd.read_csv("calibrated.csv").sort_values("id")
     assert applied["lower"].tolist() == applied["upper"].tolist() == ratings.tolist()

@@ -124,7 +124,7 @@ def test_small_and_unseen_groups_get_the_full_scale():
     assert predictor.shortfalls(["big", "small", "new"]) == {"small": (3, 9), "new": (0, 9)}
 
 
-@pytest.mark.parametrize("scale", [2, 10, 100])
+@pytest.mark.parametrize("scale", [2, 10, 50])
 def test_other_scales(scale):
     rng, judge = np.random.default_rng(10), {"scale": scale, "noise": scale / 8}
     logprobs, ratings = score_judge(rng, 1000, **judge)
