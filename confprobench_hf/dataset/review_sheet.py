@@ -88,9 +88,8 @@ def _write(changes: Iterable[Change], folder: Path) -> int:
             if row.id != shown:
                 page.write(f"<h2>{escape(row.id)}</h2><p>{escape(row.question)}</p>\n")
                 shown = row.id
-            page.write(
-                _section(change, f"sheet row {count + 1} · {key} · {change.config} · {variant.perturbation}", files)
-            )
+            caption = dict.fromkeys((f"sheet row {count + 1}", key, change.config, str(variant.perturbation)))
+            page.write(_section(change, " · ".join(caption), files))
     return count
 
 

@@ -63,7 +63,11 @@ MECHANICS = f"{OPTICS} mass force forces velocity acceleration momentum friction
 GENETICS = "allele alleles genotype pedigree gene genes offspring carrier recessive dominant node tree"
 NOT_THIS = r"\b(?:not|n't|only|just|simply|partly|is|was|it's|be) "
 PLAIN_VERB = "(?:calculate|compute|find|determine|add|subtract|multiply|divide|solve|substitute|simplify|use|convert)"
-PROCEDURE = rf",? (?:we|let's|let us|{PLAIN_VERB}|to {PLAIN_VERB})\b"
+# Before a statement, "then" draws a conclusion and "next" does not.
+NEXT_ACTION = (
+    r",? (?!we (?:have|get|know|can see|see|obtain|are)\b)"
+    rf"(?:we|let's|let us|{PLAIN_VERB}|to {PLAIN_VERB})\b"
+)
 
 _NOUN_MODIFIERS = either(
     """other same different young old small large big tiny remaining given of correct best answer metallic matte shiny
