@@ -28,11 +28,16 @@ def show(sentences: Iterable[str], tables: Iterable[Table]) -> None:
     for table in tables:
         drawn = RichTable(box=box.SIMPLE_HEAD, show_edge=False)
         for position, heading in enumerate(table.header):
-            drawn.add_column(_text(heading), justify="right" if position else "left", overflow="fold")
+            # A number folded over two lines would be misread.
+            words = (word for row in table.rows for word in row[position].split())
+            longest = max(map(len, words), default=0) if position else None
+            drawn.add_column(
+                _text(heading), justify="right" if position else "left", overflow="fold", min_width=longest
+            )
         for row in table.rows:
             drawn.add_row(*map(_text, row))
         console.print(_text(table.title), style="bold")
-        console.print(drawn)
+        console.print(drawn, crop=False)
         if table.note:
             console.print(_text(table.note), style="dim", soft_wrap=True)
         console.print()
