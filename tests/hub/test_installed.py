@@ -7,6 +7,7 @@ import pytest
 
 from confprobench_hf import api, hub
 from confprobench_hf.errors import InputError
+from tests.support.evaluate_caches import isolate
 from tests.support.hub_server import HubServer
 from tests.support.made_up import made_up, write_made_up
 
@@ -31,16 +32,10 @@ print(json.dumps({
 @pytest.fixture
 def home(tmp_path, monkeypatch):
     """Caches under `tmp_path`, for this process."""
-    import evaluate.loading
-
     monkeypatch.chdir(tmp_path)
     monkeypatch.setenv("HF_DATASETS_CACHE", str(tmp_path / "home" / "datasets"))
     monkeypatch.setattr(datasets.config, "HF_UPDATE_DOWNLOAD_COUNTS", False)
-    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "home" / "modules")
-    monkeypatch.setattr(evaluate.config, "HF_METRICS_CACHE", tmp_path / "home" / "metrics")
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    for name in [name for name in sys.modules if name.startswith("evaluate_modules")]:
-        monkeypatch.delitem(sys.modules, name)
+    isolate(monkeypatch, tmp_path / "home")
     return tmp_path / "home"
 
 

@@ -193,12 +193,13 @@ class _Handler(BaseHTTPRequestHandler):
         kind, name = asked.get("type", "model"), f"{asked.get('organization') or USER}/{asked['name']}"
         if not name.startswith(f"{USER}/"):
             raise Refusal(403, "Forbidden", "You don't have the rights to create a repository under this namespace")
+        page = {"url": f"{self.hub.url}/{'' if kind == 'model' else kind + 's/'}{name}"}
         if (kind, name) in self.hub.repos:
-            raise Refusal(409, "Conflict", "You already created this repository")
+            return self.reply(409, json.dumps(page | {"error": "You already created this repository"}).encode())
         private = asked.get("visibility") == "private" or bool(asked.get("private"))
         self.hub.add(kind, name, {".gitattributes": b"*.parquet filter=lfs\n"}, private)
         self.hub.repos[kind, name].sdk = asked.get("sdk")
-        return {"url": f"{self.hub.url}/{'' if kind == 'model' else kind + 's/'}{name}"}
+        return page
 
     def validate(self):
         try:

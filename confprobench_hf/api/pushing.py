@@ -1,0 +1,164 @@
+"""`push`: publish a dataset, a run's results, the metrics or the Space."""
+
+from __future__ import annotations
+
+import logging
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
+
+from confprobench_hf import api, files
+from confprobench_hf.api.runs import load_run
+from confprobench_hf.api.serving import SPACE_FILE, leaderboard_of, space_settings
+from confprobench_hf.dataset import DatasetFolder, is_dataset
+from confprobench_hf.dataset.card import as_text
+from confprobench_hf.errors import InputError
+from confprobench_hf.hub import METRICS, bundle, model_index
+from confprobench_hf.hub.bundle import Bundle, json_bytes
+from confprobench_hf.hub.code_bundles import metric_bundle, space_bundle
+from confprobench_hf.hub.data_bundles import dataset_bundle, run_bundle
+from confprobench_hf.hub.privacy import scrub
+from confprobench_hf.hub.upload import check_name, upload
+from confprobench_hf.report import score_tables, summary
+from confprobench_hf.report.table import Table
+from confprobench_hf.store import RunFolder
+from confprobench_hf.store.run_folder import MANIFEST
+
+log = logging.getLogger(__name__)
+
+
+def push(
+    target: str | Path,
+    repo: str | None = None,
+    *,
+    public: bool = False,
+    dry_run: bool = False,
+    export: str | Path | None = None,
+    model_card: str | Path | None = None,
+    data: str | Path | None = None,
+    runs: Sequence[str | Path] = (),
+    models: Sequence[str] = (),
+    common: bool = False,
+) -> dict[str, Any]:
+    """Upload to the Hub, privately unless `public` is set.
+
+    Args:
+        target: A dataset folder, a run folder, `space`, `metrics`, or one of `crs`, `css`, `ccs` and `rsg`.
+        repo: The repository, such as `me/confprobench`; for `metrics`, the namespace. None takes a name in your own.
+        public: Create a public repository, or allow a push to one that is public already.
+        dry_run: List what would be sent. Nothing is written, and the Hub is not contacted.
+        export: Write the files to this folder instead of uploading them.
+        model_card: For a run: only add its figures to a model's card, as evaluation metadata. A path that ends in
+            `.md` is edited in place; a Hub model gets a pull request.
+        data, runs, models, common: For `space`: what it shows and offers, as in `app`.
+
+    Returns:
+        `dry_run`, and `pushes`: for each repository its `kind`, `repo`, `private`, `files` (sizes by name) and `url`.
+        For a model card, `model_index` stands in place of `files`.
+    """
+    kind = _kind(target)
+    if kind != "space" and (data or runs or models or common):
+        raise InputError("--data, --run, --model and --common say what the Space shows. Use them with `push space`.")
+    if model_card is not None:
+        if kind != "run" or repo or export:
+            raise InputError("--model-card takes a run folder, and goes with neither --repo nor --export.")
+        return {"dry_run": dry_run, "pushes": [_to_model_card(Path(target), str(model_card), public, dry_run)]}
+    if repo is not None:
+        if kind == "metrics" and "/" in repo:
+            raise InputError(f"Each metric is named after itself, so --repo is a namespace: {repo.split('/')[0]}.")
+        if kind in METRICS and repo.rpartition("/")[2] != kind:
+            raise InputError(f"evaluate finds a metric by its repository's name. Give --repo your-name/{kind}.")
+        check_name(repo)
+
+    if kind == "space":
+        bundles = [_space(data, runs, models, common)]
+    elif kind == "dataset":
+        bundles = [_dataset(Path(target))]
+    elif kind == "run":
+        bundles = [_run(Path(target))]
+    else:
+        bundles = [metric_bundle(name) for name in (METRICS if kind == "metrics" else [kind])]
+
+    pushes = []
+    for each in bundles:
+        name = f"{repo}/{each.default_name}" if repo and kind == "metrics" else repo or each.default_name
+        done: dict[str, Any] = {"kind": each.kind, "repo": name, "private": not public, "url": None}
+        if export is not None:
+            folder = Path(export, each.kind) if kind == "metrics" else Path(export)
+            done |= {"repo": None, "private": None, "path": str(folder)}
+            if not dry_run:
+                bundle.export(each, folder)
+        elif not dry_run:
+            done |= upload(each, name, public=public)
+        pushes.append(done | {"files": each.sizes()})
+    return {"dry_run": dry_run, "pushes": pushes}
+
+
+def _kind(target: str | Path) -> str:
+    if is_dataset(target):
+        return "dataset"
+    if Path(target, MANIFEST).is_file():
+        return "run"
+    name = Path(target).as_posix().removeprefix("metrics/")
+    if name not in ("space", "metrics", *METRICS):
+        raise InputError(
+            f"Cannot push {target}. Give a dataset folder, a run folder, space, metrics, {', '.join(METRICS)}."
+        )
+    return name
+
+
+def _dataset(path: Path) -> Bundle:
+    folder = DatasetFolder.open(path)
+    if folder.provenance["license"] is None:
+        log.warning("%s states no licence. Make sure that you may share its rows.", folder.provenance["source"])
+    return dataset_bundle(folder)
+
+
+def _run(path: Path) -> Bundle:
+    results = _public_results(path)
+    text = [*map(as_text, summary.sentences(results)), *map(_markdown, score_tables.tables(results))]
+    return run_bundle(results, RunFolder.open(path).manifest, load_run(path).predictions, "\n\n".join(text))
+
+
+def _public_results(path: Path) -> dict[str, Any]:
+    results = api.score(path)
+    # A failure's reason can quote a server's message.
+    return dict(scrub(results | {"failures": [failure | {"reason": None} for failure in results["failures"]]}))
+
+
+def _markdown(table: Table) -> str:
+    rows = [map(as_text, table.header), ["---"] * len(table.header), *(map(as_text, row) for row in table.rows)]
+    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
+    return f"## {as_text(table.title)}\n\n{lines}\n\n{as_text(table.note)}".strip()
+
+
+def _to_model_card(run: Path, place: str, public: bool, dry_run: bool) -> dict[str, Any]:
+    index = model_index.model_index(_public_results(run))
+    if not index:
+        raise InputError(f"{run} has no figure that a model card could show. See `confprobench score {run}`.")
+    done: dict[str, Any] = {"kind": "model-card", "repo": None, "private": None, "url": None, "model_index": index}
+    if not place.lower().endswith(".md"):
+        check_name(place)
+        return done | {"repo": place} | ({} if dry_run else model_index.propose(place, index, public=public))
+    path = Path(place)
+    card = model_index.with_results(path.read_text(encoding="utf-8-sig") if path.exists() else "", index, place)
+    if not dry_run:
+        files.write_text(path, card)
+    return done | {"path": place}
+
+
+def _space(data: str | Path | None, runs: Sequence[str | Path], models: Sequence[str], common: bool) -> Bundle:
+    if local := [model for model in models if Path(model).exists()]:
+        raise InputError(f"{local[0]} is a local folder, which a Space cannot reach. Give --model a Hub id.")
+    content: dict[str, Path | bytes] = {}
+    remark = ""
+    if data is not None:
+        content = {f"dataset/{name}": file for name, file in _dataset(Path(data)).files.items()}
+        remark = _data_terms(scrub(DatasetFolder.open(data).provenance))
+    content[SPACE_FILE] = json_bytes(space_settings(models, scrub(leaderboard_of(runs, common))))
+    return space_bundle(content, remark)
+
+
+def _data_terms(origin: Mapping[str, Any]) -> str:
+    terms = f"The rows in dataset/ come from {origin['source']}. Their licence: {origin['license'] or 'not stated'}."
+    return f"\n## The data\n\n{as_text(terms)} {as_text(origin['credit'] or '')}\n"

@@ -1,0 +1,57 @@
+"""The tab where a small model judges a visitor's problem."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+
+import gradio as gr
+
+from confprobench_hf.api import live
+from confprobench_hf.app import views
+from confprobench_hf.errors import ConfProBenchError
+from confprobench_hf.hub.privacy import scrub
+
+_QUESTION = "A rectangular garden is 6 m long and 4 m wide. What is its area?"
+_STEPS = """First, we need to find the area, because the question asks for it.
+Since the garden is a rectangle, we multiply the length by the width.
+Therefore, we get an area of 6 × 4 = 28 square metres."""
+
+
+def add(models: Sequence[str]) -> None:
+    # A visitor sends a position in this list, never a name, and sees no local path.
+    names = [scrub(model) for model in models]
+
+    def judge(
+        question: str, answer: str, steps: str, files: list[bytes] | None, model: int, seed: int
+    ) -> Iterator[str]:
+        try:
+            problem = live.visitors_problem(question or "", answer or "", steps or "", files or [])
+            yield views.render("notice", text="Judging the original… The first time, the model has to load.")
+            judgments = []
+            for judgment in live.judge_variants(models[model or 0], problem, seed or 0):
+                judgments.append(judgment)
+                yield views.render("confidences", model=names[model or 0], judgments=judgments, is_finished=False)
+            yield views.render("confidences", model=names[model or 0], judgments=judgments, is_finished=True)
+        except ConfProBenchError as error:
+            yield views.refusal(error)
+
+    with gr.Row():
+        with gr.Column(scale=3):
+            question = gr.Textbox(_QUESTION, label="Question", lines=2)
+            steps = gr.Textbox(_STEPS, label="Solution, one step a line", lines=4)
+            answer = gr.Textbox("", label="Reference answer (optional)", max_lines=1)
+        with gr.Column(scale=2):
+            files = gr.File(
+                label=f"Images (optional, up to {live.MAX_IMAGES})",
+                file_count="multiple",
+                type="binary",
+                height=150,
+                elem_id="live-images",
+            )
+            model = gr.Dropdown(list(zip(names, range(len(names)), strict=True)), value=0, label="Judge")
+            seed = gr.Number(0, label="Seed", info="Another seed gives other perturbations.", precision=0, minimum=0)
+    button = gr.Button("Judge it", variant="primary")
+    view = gr.HTML(elem_id="live")
+    button.click(
+        judge, [question, answer, steps, files, model, seed], view, show_progress="minimal", api_visibility="private"
+    )

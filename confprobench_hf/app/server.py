@@ -1,0 +1,75 @@
+"""Putting the tabs together, and serving them."""
+
+from __future__ import annotations
+
+import logging
+
+import gradio as gr
+from starlette.middleware import Middleware
+from starlette.middleware.trustedhost import TrustedHostMiddleware
+
+from confprobench_hf.api.serving import Offer
+from confprobench_hf.app import browse, guards, live, review, upload, views
+from confprobench_hf.report import comparison_tables
+
+log = logging.getLogger(__name__)
+
+_LOOPBACK = ("127.0.0.1", "localhost")
+_HOUR = 3600
+_WAITING = 32
+
+
+def pages(offer: Offer) -> gr.Blocks:
+    with gr.Blocks(title="ConfProBench", analytics_enabled=False, delete_cache=(_HOUR, _HOUR)) as blocks:
+        gr.Markdown("# ConfProBench\nHow far can a judge model's confidence be trusted? An independent implementation.")
+        with gr.Tab("Browse"):
+            browse.add(offer.dataset)
+        with gr.Tab("Try a judge"):
+            live.add(offer.models)
+        with gr.Tab("Report"):
+            upload.add()
+        with gr.Tab("Leaderboard"):
+            gr.HTML(_leaderboard(offer), elem_id="leaderboard")
+        with gr.Tab("Review"):
+            review.add(offer.dataset, blocks)
+    return blocks.queue(max_size=_WAITING, api_open=False)
+
+
+def serve(offer: Offer, host: str, port: int | None, wait: bool) -> gr.Blocks:
+    middleware = [Middleware(guards.OnlyUploads)]
+    if host in _LOOPBACK:
+        # Otherwise a web page could reach the app through a name of its own that resolves to this machine.
+        middleware.append(Middleware(TrustedHostMiddleware, allowed_hosts=_LOOPBACK))
+    else:
+        log.warning("The app has no login: anyone who can reach %s can see the dataset and use the judges.", host)
+    blocks = pages(offer)
+    blocks.launch(
+        server_name=host,
+        server_port=port,
+        share=False,
+        quiet=True,
+        prevent_thread_lock=True,
+        ssr_mode=False,
+        mcp_server=False,
+        run_history=False,
+        enable_monitoring=False,
+        footer_links=[],
+        max_file_size=guards.MAX_UPLOAD_BYTES,
+        app_kwargs={"middleware": middleware},
+        theme=gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        css_paths=views.HERE / "style.css",
+    )
+    log.info("The app is at %s", blocks.local_url)
+    if wait:
+        blocks.block_thread()
+    return blocks
+
+
+def _leaderboard(offer: Offer) -> str:
+    if offer.leaderboard is None:
+        return views.render("notice", text="No runs were given. The app's owner adds each with --run RUN.")
+    return views.render(
+        "results",
+        sentences=comparison_tables.sentences(offer.leaderboard),
+        tables=comparison_tables.tables(offer.leaderboard),
+    )

@@ -1,0 +1,92 @@
+"""Uploading a bundle through `huggingface_hub`, as one commit."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+
+from huggingface_hub import CommitOperationAdd, CommitOperationDelete, HfApi, get_token
+from huggingface_hub.errors import HfHubHTTPError, HFValidationError, HTTPError, OfflineModeIsEnabled
+from huggingface_hub.utils import validate_repo_id
+
+from confprobench_hf.errors import ConfProBenchError, InputError
+from confprobench_hf.hub.bundle import RECORD, Bundle
+from confprobench_hf.version import __version__
+
+_SIGN_IN = "Run `hf auth login`, or set HF_TOKEN to a token that can write."
+_STOCK_README_BYTES = 400
+
+
+def check_name(repo: str) -> None:
+    try:
+        validate_repo_id(repo)
+    except HFValidationError:
+        raise InputError(f"{repo!r} is no repository name. Give one like your-name/confprobench.") from None
+
+
+def upload(bundle: Bundle, repo: str, *, public: bool) -> dict[str, object]:
+    """Create `repo` if need be, and commit the bundle. Returns `repo`, `url`, `private` and `commit`."""
+    with hub_errors(repo), warnings.catch_warnings():
+        # The Space is meant to hold its dataset.
+        warnings.filterwarnings("ignore", "It seems that you are about to commit a data file")
+        api = HfApi()
+        if "/" not in repo:
+            repo = f"{api.whoami()['name']}/{repo}"
+        sdk = "gradio" if bundle.repo_type == "space" else None
+        url = api.create_repo(repo, repo_type=bundle.repo_type, private=not public, space_sdk=sdk, exist_ok=True)
+        info = api.repo_info(repo, repo_type=bundle.repo_type)
+        if not info.private and not public:
+            raise InputError(f"{repo} exists and is public. Add --public to publish there, or choose another --repo.")
+        present = {file.rfilename for file in info.siblings or ()}
+        stale = _superseded(api, bundle, repo, present)
+        commit = api.create_commit(
+            repo,
+            [
+                *(CommitOperationAdd(name, content) for name, content in bundle.with_record().items()),
+                *(CommitOperationDelete(name) for name in sorted(stale & present)),
+            ],
+            repo_type=bundle.repo_type,
+            commit_message=f"Upload with confprobench-hf {__version__}",
+            parent_commit=info.sha,
+        )
+    return {"repo": repo, "url": str(url), "private": bool(info.private), "commit": commit.oid}
+
+
+def _superseded(api: HfApi, bundle: Bundle, repo: str, present: set[str]) -> set[str]:
+    def fetch(name: str) -> Path:
+        return Path(str(api.hf_hub_download(repo, name, repo_type=bundle.repo_type)))
+
+    if RECORD in present:
+        return bundle.superseded(fetch(RECORD), repo)
+    # The Hub starts a repository with these two.
+    if present - {".gitattributes", "README.md"} or (
+        "README.md" in present and fetch("README.md").stat().st_size > _STOCK_README_BYTES
+    ):
+        raise InputError(f"{repo} holds files that `confprobench push` did not put there. Choose another --repo.")
+    return set()
+
+
+@contextmanager
+def hub_errors(repo: str) -> Iterator[None]:
+    """Turn what the Hub's client raises into one message."""
+    if get_token() is None:
+        raise InputError(f"You are not signed in to the Hub. {_SIGN_IN}")
+    try:
+        yield
+    except ConfProBenchError:
+        raise
+    except HfHubHTTPError as error:
+        status = error.response.status_code
+        fix = {401: _SIGN_IN, 403: "Choose a namespace that your token can write to.", 404: "Check the name."}
+        raise ConfProBenchError(
+            f"The Hub refused the push to {repo} (HTTP {status}: {error.server_message or 'no reason given'}). "
+            + fix.get(status, "Try again later.")
+        ) from None
+    except (HTTPError, OfflineModeIsEnabled) as error:
+        raise ConfProBenchError(
+            f"The Hub could not be reached ({error}). Check the network, then push again."
+        ) from None
+    except ValueError as error:
+        raise InputError(f"The Hub refused the push to {repo}. {' '.join(str(error).split())}") from None

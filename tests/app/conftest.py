@@ -1,0 +1,62 @@
+import os
+import shutil
+import socket
+from dataclasses import replace
+from urllib.parse import urlsplit
+
+import pytest
+
+from confprobench_hf import api
+from tests.support.made_up import made_up, write_made_up
+from tests.support.predictions import step_table
+
+MARKUP = '<img src=x onerror="window.ran=1"><b id="planted">bold</b> ${window.ran=2} {{7*7}} **stars**'
+
+
+@pytest.fixture(scope="session")
+def markup():
+    return MARKUP
+
+
+@pytest.fixture(scope="session")
+def served(tmp_path_factory):
+    """The app on a dataset whose first row is full of markup, with two judges on its leaderboard."""
+    folder = tmp_path_factory.mktemp("app")
+    first, *rest = made_up(3).problems
+    first = replace(first, question=MARKUP, steps=(f"We start with {MARKUP}", first.steps[1]))
+    write_made_up(folder / "rows", problems=[first, *rest])
+    runs = [folder / "<i id=planted>good.csv", folder / "guessing.csv"]
+    for path, skill in zip(runs, (3, 0), strict=True):
+        step_table(40, skill=skill, configs=("original", "synonym")).to_csv(path, index=False)
+    # Gradio would otherwise try the ports from 7860 up, which may be someone else's.
+    with socket.create_server(("127.0.0.1", 0)) as free:
+        port = free.getsockname()[1]
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("GRADIO_TEMP_DIR", str(folder / "gradio"))
+        blocks = api.app(data=folder / "rows", runs=runs, port=port, wait=False)
+        blocks.dataset = folder / "rows"
+        yield blocks
+        blocks.close()
+
+
+@pytest.fixture(scope="module")
+def browser():
+    from playwright.sync_api import sync_playwright
+
+    chromium = os.environ.get("CONFPROBENCH_CHROMIUM") or shutil.which("chromium")
+    if not chromium:
+        pytest.skip("Chromium is not installed")
+    with sync_playwright() as playwright:
+        yield playwright.chromium.launch(executable_path=chromium)
+
+
+@pytest.fixture
+def page(browser):
+    """A new visitor. Only loopback can be reached, and no planted markup may have taken effect by the end."""
+    context = browser.new_context(viewport={"width": 1280, "height": 900})
+    context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), lambda route: route.abort())
+    page = context.new_page()
+    page.set_default_timeout(120_000)
+    yield page
+    assert (page.evaluate("window.ran"), page.locator("#planted").count()) == (None, 0)
+    context.close()

@@ -1,0 +1,95 @@
+"""Bad input, sent only to the app that the test started."""
+
+import json
+from http.client import HTTPConnection
+from pathlib import Path
+
+import pytest
+
+from confprobench_hf.api.live import visitors_problem
+from confprobench_hf.app import guards, review, upload
+from confprobench_hf.errors import InputError
+from tests.support.hub_server import HubServer
+from tests.support.made_up import png
+from tests.support.predictions import step_table
+
+
+def send(served, method, path, body=None, **headers):
+    connection = HTTPConnection("127.0.0.1", served.server_port)
+    connection.request(method, path, body, {"Content-Type": "application/json"} | headers)
+    response = connection.getresponse()
+    return response.status, response.read().decode()
+
+
+def call(served, name, *data):
+    index = next(index for index, function in served.fns.items() if function.name == name)
+    request = {"data": data, "fn_index": index, "session_hash": "test"}
+    status, text = send(served, "POST", "/gradio_api/queue/join", json.dumps(request))
+    return send(served, "GET", "/gradio_api/queue/data?session_hash=test") if status == 200 else (status, text)
+
+
+def test_it_listens_on_loopback_under_its_own_names(served):
+    assert served.server_name == "127.0.0.1"
+    assert send(served, "GET", "/config")[0] == 200
+    assert send(served, "GET", "/config", Host="another-name.test")[0] == 400
+
+
+def test_a_visitor_names_no_path_and_no_address(served):
+    with HubServer() as ours:
+        for place in (str(served.dataset / "README.md"), "README.md", f"{ours.url}/table.csv"):
+            file = {"path": place, "meta": {"_type": "gradio.FileData"}}
+            status, text = call(served, "report", file, "", "", "", "")
+            assert (status, json.loads(text)["error"]) == (403, "Only uploaded files can be used.")
+            assert send(served, "GET", f"/gradio_api/file={place}")[0] == 403
+        assert ours.requests == []
+
+
+@pytest.mark.parametrize("model", ["someone/else", 1, -1])
+def test_a_visitor_names_no_model(served, monkeypatch, model):
+    asked = []
+    monkeypatch.setattr("confprobench_hf.api.live.judge_variants", lambda *arguments: asked.append(arguments) or [])
+    _, events = call(served, "judge", "Why?", "", "Because.", None, model, 0)
+    assert asked == []
+    assert "not in the list of choices" in events
+
+
+def test_large_uploads_and_requests_are_refused(served):
+    head = b'--x\r\nContent-Disposition: form-data; name="files"; filename="big.csv"\r\n\r\n'
+    for size, expected in ((10, 200), (guards.MAX_UPLOAD_BYTES + 1, 413)):
+        body = head + b"0" * size + b"\r\n--x--\r\n"
+        form = {"Content-Type": "multipart/form-data; boundary=x"}
+        assert send(served, "POST", "/gradio_api/upload", body, **form)[0] == expected
+    assert send(served, "POST", "/gradio_api/queue/join", b" " * (guards.MAX_REQUEST_BYTES + 1))[0] == 413
+
+
+def test_a_long_table_is_refused(tmp_path, monkeypatch):
+    monkeypatch.setattr(upload, "MAX_ROWS", 9)
+    step_table(2, configs=("original",)).to_csv(tmp_path / "t.csv", index=False)
+    assert "This has 10 rows" in upload.report(str(tmp_path / "t.csv"), "", "", "", "")[0]
+
+
+@pytest.mark.parametrize(
+    ("question", "steps", "files", "message"),
+    [
+        (" ", "One.", [], "Give a question"),
+        ("Why?", "One.\n" * 26, [], "26 steps"),
+        ("Why?" * 2000, "One.", [], "8,004 characters"),
+        ("Why?", "One.", [png("red")] * 4, "4 images"),
+        ("Why?", "One.", [b"<svg/>"], "Image 1 is not a PNG"),
+    ],
+)
+def test_a_problem_past_the_limits_is_refused(question, steps, files, message):
+    with pytest.raises(InputError, match=message):
+        visitors_problem(question, "", steps, files)
+
+
+def test_exported_decisions_hold_no_formula(served):
+    stored = {"row": 0, "change": 0, "decisions": {"k1": ["edit", "=1+1"]}}
+    assert "k1,edit,'=1+1,1" in Path(review.decisions_file(stored)["value"]).read_text()
+
+
+def test_without_gradio_the_extra_is_named(cli, monkeypatch):
+    monkeypatch.setattr("confprobench_hf.api.serving.find_spec", lambda name: None)
+    code, _, err = cli("app")
+    assert code == 2
+    assert 'pip install ".[app]"' in err
