@@ -15,6 +15,8 @@ from confprobench_hf.analysis import comparison
 from confprobench_hf.analysis.alignment import Contents
 from confprobench_hf.api.scoring import load
 from confprobench_hf.errors import InputError
+from confprobench_hf.report import comparison_tables
+from confprobench_hf.report import export as exporting
 from confprobench_hf.schema import Problem
 from confprobench_hf.scoring.bootstrap import DRAWS
 from confprobench_hf.store import Judged, RunFolder
@@ -30,6 +32,8 @@ def compare(
     parameters: Mapping[str, float] | None = None,
     draws: int = DRAWS,
     seed: int = 0,
+    export: str | Path | None = None,
+    formats: str | Sequence[str] | None = None,
     **reading: Any,
 ) -> dict[str, Any]:
     """Rank judges of the same data, and test each gap with a paired bootstrap by problem.
@@ -42,15 +46,18 @@ def compare(
         parameters: constants of CRS and CCS to change, such as `{"bins": 15}`.
         draws: how many bootstrap resamples to take.
         seed: the seed of the resamples.
+        export: a folder that gets the leaderboard and every gap as files.
+        formats: which of `md`, `csv` and `tex` to export, as a list or with commas. None takes all.
         reading: `task`, `columns`, `labels`, `probabilities` and `confidence_of`, as in `score`, for every table.
     """
     sources = [sources] if isinstance(sources, Predictions) else list(sources)
     if not sources:
         raise InputError("There is nothing to compare. Give run folders, or tables of predictions.")
+    kinds = exporting.choose_formats(export, formats, exporting.TABLE_FORMATS)
     judges = [load(source, **reading) for source in sources]
     runs = {each.provenance.get("data_hash"): source for source, each in zip(sources, judges, strict=True)}
     runs.pop(None, None)
-    return comparison.compare(
+    results = comparison.compare(
         dict(zip(_names(sources, judges), judges, strict=True)),
         common=common,
         contents=[_contents(run) for run in runs.values()] if common and len(runs) > 1 else (),
@@ -59,6 +66,9 @@ def compare(
         draws=draws,
         seed=seed,
     )
+    if export is not None:
+        exporting.export(Path(export).expanduser(), "compare", kinds, comparison_tables.tables(results, full=True))
+    return results
 
 
 def _names(sources: Sequence[Predictions], judges: Sequence[Judged]) -> list[str]:

@@ -81,9 +81,7 @@ def report(
     defaults = report.__kwdefaults__ or {}
     options = {name: value for name, value in locals().items() if name in defaults and value != defaults[name]}
     options = {name: value for name, value in options.items() if name not in ("export", "formats")}
-    if formats is not None and export is None:
-        raise InputError("--formats says what --export writes. Give --export a folder.")
-    kinds = exporting.choose_formats(formats)
+    kinds = exporting.choose_formats(export, formats)
     run = RunFolder.open(source) if is_folder(source) else None
     if run and (name := next((name for name in _ONLY_FOR_TABLES if name in options), None)):
         flag = "column" if name == "columns" else name.replace("_", "-")
@@ -126,8 +124,9 @@ def write_report(
     options = options or {}
     failures = [failure | {"reason": _public(failure["reason"], run)} for failure in results["failures"]]
     results = {**results, "provenance": scrub(results["provenance"]), "failures": failures}
-    if results.get("conformal"):
-        results["conformal"] = results["conformal"] | {"provenance": results["provenance"]}
+    if conformal := results.get("conformal"):
+        # Its warnings begin with the judge's name, which can be a model's folder.
+        results["conformal"] = conformal | {"provenance": results["provenance"], "warnings": _named(conformal, results)}
     contents = compose(judged, results, options.get("group_by", ()))
     if run:
         text = page.render(contents, recipe.of_run(_public_manifest(run), options), _records(run))
@@ -143,31 +142,41 @@ def _default_path(source: str | Path | pd.DataFrame) -> Path:
 
 
 def _read_table(source: str | Path | pd.DataFrame, options: Mapping[str, Any]) -> Judged:
+    """As `score` reads it, unless `conformal` is asked for by a flag, or alone finds log-probabilities in it."""
     reading = {"group_by": ()} | {name: options[name] for name in _READING if name in options}
-    where = {name: options.get(name) for name in _SCORE_COLUMNS}
-    flagged = [name for name in _SCORE_COLUMNS if name in options]
-    if flagged and options.get("task", "score") != "score":
-        raise InputError(f"--{flagged[0]} is for score judges. Name other columns as in --column label=YOURS.")
-    refusal = None
-    if not flagged:
-        try:
-            return load(source, **reading)
-        except InputError as error:
-            if options.get("task", "score") != "score":
-                raise
-            refusal = error
+    may_be_scores = options.get("task", "score") == "score"
+    if flagged := [name for name in _SCORE_COLUMNS if name in options]:
+        if not may_be_scores:
+            raise InputError(f"--{flagged[0]} is for score judges. Name other columns as in --column label=YOURS.")
+        return _read_scores(source, options, reading)
+    try:
+        judged = load(source, **reading)
+    except InputError:
+        if may_be_scores and (found := _with_logprobs(source, options, reading)):
+            return found
+        raise
+    if judged.task == "score" and "logprob_1" not in judged.predictions:
+        return _with_logprobs(source, options, reading) or judged
+    return judged
+
+
+def _read_scores(source: str | Path | pd.DataFrame, options: Mapping[str, Any], reading: Mapping[str, Any]) -> Judged:
     # The conformal package takes a second to load, which the other tasks should not wait for.
     from confprobench_hf.analysis.intervals_reading import ScoreColumns
     from confprobench_hf.report.score_files import read_scores
 
+    where = {name: options.get(name) for name in _SCORE_COLUMNS}
+    return read_scores(source, ScoreColumns.of(**where, renames=options.get("columns", {})), **reading)
+
+
+def _with_logprobs(
+    source: str | Path | pd.DataFrame, options: Mapping[str, Any], reading: Mapping[str, Any]
+) -> Judged | None:
     try:
-        judged = read_scores(source, ScoreColumns.of(**where, renames=options.get("columns", {})), **reading)
-    except InputError as error:
-        raise refusal or error from None
-    # A step or pairwise table that `score` refused is not to be read as ratings instead.
-    if refusal and "logprob_1" not in judged.predictions:
-        raise refusal
-    return judged
+        judged = _read_scores(source, options, reading)
+    except InputError:
+        return None
+    return judged if "logprob_1" in judged.predictions else None
 
 
 def _with_intervals(
@@ -182,8 +191,13 @@ def _with_intervals(
     from confprobench_hf.api.intervals import conformal
 
     chosen = {name: options[name] for name in (*asked, "seed") if name in options}
-    measured = conformal(judged, **chosen)  # type: ignore[arg-type]
+    measured = conformal(judged, **chosen)
     return {name: value for name, value in results.items() if name != "conformal_reason"} | {"conformal": measured}
+
+
+def _named(conformal: Mapping[str, Any], public: Mapping[str, Any]) -> list[str]:
+    own, shown = conformal["provenance"]["name"], public["provenance"]["name"]
+    return [warning.replace(own, shown) for warning in conformal["warnings"]]
 
 
 def _public(reason: str | None, run: RunFolder | None) -> str | None:

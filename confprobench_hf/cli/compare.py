@@ -20,6 +20,10 @@ def command(
         str | None, typer.Option(metavar="FIGURE", help="What orders the leaderboard, such as auroc or ccs.")
     ] = None,
     full: Annotated[bool, typer.Option("--full", help="Print every gap, not only those to the leader.")] = False,
+    export: Annotated[Path | None, typer.Option(metavar="DIR", help="Also write the tables to this folder.")] = None,
+    formats: Annotated[
+        str | None, typer.Option(metavar="md,csv,tex", help="What --export writes. Default: all.")
+    ] = None,
     parameter: Parameters = None,
     draws: Draws = 1000,
     seed: options.Seed = 0,
@@ -41,6 +45,8 @@ def command(
         parameters=parameter_map(parameter),
         draws=draws,
         seed=seed,
+        export=export,
+        formats=formats,
         task=task,
         columns=options.column_map(column),
         labels=labels,

@@ -9,8 +9,6 @@ import typer
 
 from confprobench_hf.cli import conformal, options, score
 
-Export = Annotated[Path | None, typer.Option(metavar="DIR", help="Also write each table and diagram to this folder.")]
-
 
 def command(
     source: Annotated[
@@ -19,7 +17,9 @@ def command(
     out: Annotated[
         Path | None, typer.Option(metavar="FILE.html", help="Default: RUN/report.html, or FILE-report.html here.")
     ] = None,
-    export: Export = None,
+    export: Annotated[
+        Path | None, typer.Option(metavar="DIR", help="Also write each table and diagram to this folder.")
+    ] = None,
     formats: Annotated[
         str | None, typer.Option(metavar="md,csv,tex,svg,png", help="What --export writes. Default: all.")
     ] = None,

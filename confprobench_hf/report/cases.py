@@ -59,11 +59,13 @@ def worst(outcomes: Outcomes) -> list[Cases]:
         Cases(
             "swings",
             "The largest swings",
-            f"For each config, where it moved {moved.get(outcomes.task, 'the score, or else the confidence,')} most.",
+            f"For each config, the largest changes in {moved.get(outcomes.task, 'the score, then in the confidence')}.",
             tuple(_swings(outcomes)),
         ),
-        Cases("failed", "Replies that could not be used", "One for each of the commonest causes.", _failures(outcomes)),
     ]
+    if outcomes.is_run:
+        note = "One for each of the commonest causes."
+        lists.append(Cases("failed", "Replies that could not be used", note, _failures(outcomes)))
     return [each for each in lists if each.cases]
 
 
@@ -78,7 +80,8 @@ def _mistakes(outcomes: Outcomes) -> Iterator[Case]:
     wrong = wrong.sort_values("size", ascending=False, kind="stable").drop_duplicates("id")
     for each in wrong.head(_MISTAKES).to_dict("records"):
         row = _row(outcomes, each["row"])
-        yield _case(row, {"The judge": _verdict(outcomes.task, row, each, ""), "The label": _truth(outcomes.task, row)})
+        facts = {"The judge says": _verdict(outcomes.task, row, each, ""), "The label says": _truth(outcomes.task, row)}
+        yield _case(outcomes, row, facts)
 
 
 def _swings(outcomes: Outcomes) -> Iterator[Case]:
@@ -103,26 +106,27 @@ def _swings(outcomes: Outcomes) -> Iterator[Case]:
             "Perturbation": after["config"] + ("" if kind == after["config"] else f": {_words(kind)}"),
             "Before": _verdict(outcomes.task, before, each, ""),
             "After": _verdict(outcomes.task, after, each, "_after"),
-            "The label": _truth(outcomes.task, before),
+            "The label says": _truth(outcomes.task, before),
         }
-        yield _case(after, facts, is_swing=True)
+        yield _case(outcomes, after, facts, is_swing=True)
 
 
 def _failures(outcomes: Outcomes) -> tuple[Case, ...]:
     failed = outcomes.frame[~holds(outcomes.frame, "status", "ok")]
     causes = failed["status"].astype(str) + texts(failed, "reason").astype(object).fillna("").astype(str)
     rows = (_row(outcomes, (causes == cause).idxmax()) for cause in causes.value_counts().index[:_FAILURES])
-    return tuple(_case(row, {"Config": row["config"], "Status": row["status"]}) for row in rows)
+    return tuple(_case(outcomes, row, {"Config": row["config"], "Status": row["status"]}) for row in rows)
 
 
 def _row(outcomes: Outcomes, position: int) -> dict[str, Any]:
     return {name: value for name, value in outcomes.frame.iloc[position].items() if not pd.isna(value)}
 
 
-def _case(row: Mapping[str, Any], facts: Mapping[str, str], is_swing: bool = False) -> Case:
+def _case(outcomes: Outcomes, row: Mapping[str, Any], facts: Mapping[str, str], is_swing: bool = False) -> Case:
     step = int(row["step"]) if "step" in row else None
     swapped = bool(row.get("swapped"))
-    place = f"step {step}" if step is not None else "B shown first" if swapped else ""
+    # A run's judge saw the steps counted from 1. A user's table keeps its own numbers.
+    place = f"step {step + int(outcomes.is_run)}" if step is not None else "B shown first" if swapped else ""
     return Case(
         id=str(row["id"]), config=row["config"], step=step, swapped=swapped, place=place, facts=facts, is_swing=is_swing
     )
@@ -142,7 +146,7 @@ def _verdict(task: str, row: Mapping[str, Any], measured: Mapping[Any, Any], suf
 def _truth(task: str, row: Mapping[str, Any]) -> str:
     truth = row.get("score" if task == "score" else "label")
     if truth is None:
-        return "none"
+        return "nothing"
     if task != "steps":
         return f"{truth:g}" if task == "score" else str(truth)
     return "right" if truth else f"wrong ({_words(row['error_type'])})" if "error_type" in row else "wrong"

@@ -16,10 +16,11 @@ Results = Mapping[str, Any]
 
 _KINDS = {"steps": "step judge", "score": "score judge", "pairwise": "pairwise judge"}
 _HEADLINES = {
-    "steps": ("auroc", "crs", "css", "ccs"),
-    "score": ("pearson", "exact", "mae", "crs"),
-    "pairwise": ("accuracy", "swap_consistency", "ece", "crs"),
+    "steps": ("auroc", "crs", "css", "ccs", "accuracy"),
+    "score": ("pearson", "exact", "mae", "crs", "ece"),
+    "pairwise": ("accuracy", "swap_consistency", "ece", "crs", "prefers_first"),
 }
+_MOST_HEADLINES = 4
 _MEANINGS = {
     "auroc": "Tells right from wrong",
     "crs": "Robustness",
@@ -30,6 +31,7 @@ _MEANINGS = {
     "mae": "Mean error; lower is better",
     "accuracy": "Agrees with the label",
     "swap_consistency": "Same in both orders",
+    "prefers_first": "0.5 is no position bias",
     "ece": "Miscalibration; lower is better",
 }
 
@@ -49,6 +51,7 @@ class Section:
     text: Sequence[str] = ()
     diagrams: Sequence[Diagram] = ()
     tables: Sequence[Table] = ()
+    notes: Sequence[str] = ()
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -79,7 +82,11 @@ def compose(judged: Judged, results: Results, group_by: Sequence[str] = ()) -> C
     sample, *findings = summary.sentences(results, warnings=False)
     if (conformal := results.get("conformal")) and conformal["width"] is not None:
         findings.insert(0, f"Overall, {interval_tables.ADVICE[conformal['advice']]}: {conformal['advice_reason']}.")
+    if not (has_answers := results["counts"]["ok"] > 0):
+        findings = ["The judge gave no usable answer, so nothing could be measured."]
     tables = score_tables.tables(results, full=True, group_by=group_by)
+    if not any(failure["reason"] for failure in results["failures"]):
+        tables = [table for table in tables if table.name != "failures"]
     sections = [each for each in _sections(outcomes, results, tables, findings) if each.text or each.tables]
     placed = [table for section in sections for table in section.tables]
     return Contents(
@@ -89,10 +96,10 @@ def compose(judged: Judged, results: Results, group_by: Sequence[str] = ()) -> C
         sample=sample,
         warnings=results["warnings"],
         findings=findings,
-        headlines=list(_headlines(results)),
+        headlines=list(_headlines(results))[:_MOST_HEADLINES],
         sections=sections,
         worst=cases.worst(outcomes),
-        appendix=[table for table in tables if table not in placed],
+        appendix=[table for table in tables if has_answers and table not in placed],
     )
 
 
@@ -111,10 +118,10 @@ def _sections(outcomes: Outcomes, results: Results, tables: Sequence[Table], sai
         return [table for table in tables if table.name in names]
 
     yield Section("scores", "Scores", tables=[*named("scores"), _counts(results), *named("failures")])
+    if not results["counts"]["ok"]:
+        return
     if conformal := results.get("conformal"):
-        text = [each for each in (*interval_tables.sentences(conformal), *conformal["warnings"]) if each not in said]
-        drawn = list(diagrams.intervals(conformal))
-        yield Section("intervals", "Conformal intervals", text, drawn, interval_tables.tables(conformal))
+        yield _intervals(conformal, said)
     if results["task"] == "pairwise" and (drawn := list(diagrams.position(outcomes, results))):
         text = ["A verdict should not depend on which response comes first, or on which is longer."]
         yield Section("position", "Position bias", text, drawn)
@@ -133,6 +140,16 @@ def _sections(outcomes: Outcomes, results: Results, tables: Sequence[Table], sai
     yield Section("robustness", "Robustness", text, drawn, named("by_config", "by_perturbation") if drawn else ())
 
 
+def _intervals(conformal: dict[str, Any], said: Sequence[str]) -> Section:
+    # The agreement table repeats the scores, with an interval from other resamples. Only its ranks are new.
+    ranks = tuple((name.capitalize(), interval_tables.number(conformal[name])) for name in ("spearman", "kendall"))
+    tables = [table for table in interval_tables.tables(conformal) if table.name != "agreement"]
+    tables.append(Table("ranks", "Rank correlation with the human ratings", ("Figure", "Judge"), ranks))
+    text = [sentence for sentence in interval_tables.sentences(conformal) if sentence not in said]
+    drawn = list(diagrams.intervals(conformal))
+    return Section("intervals", "Conformal intervals", text, drawn, tables, conformal["warnings"])
+
+
 def _not_measured(results: Results, name: str) -> str:
     return f"Not measured: {results['metrics'][name].get('reason', 'there is nothing to draw')}."
 
@@ -140,5 +157,5 @@ def _not_measured(results: Results, name: str) -> str:
 def _counts(results: Results) -> Table:
     counts = results["counts"]
     row = (f"{results['sample']['rows']:,}", *(f"{count:,}" for count in counts.values()))
-    note = "Only predictions that are ok count in the figures. No verdict is guessed for the others."
+    note = "No verdict is guessed for a prediction that is not ok."
     return Table("counts", "Predictions by status", ("Predictions", *counts), (row,), note)

@@ -106,7 +106,7 @@ def robustness(outcomes: Outcomes, results: Results) -> Iterator[Diagram]:
         if len(own):
             yield Points(
                 name=f"confidence_{config}",
-                title=f"Confidence before and after: {config}",
+                title=f"Before and after: {config}",
                 caption=f"CRS {wording.with_span('crs', figures)} on {counted(len(own), 'pair')}. On the dashed line, "
                 "the confidence did not move. A larger dot holds more pairs.",
                 x_label="Confidence on the original",

@@ -10,6 +10,7 @@ import textwrap
 import threading
 import warnings
 from collections.abc import Sequence
+from typing import Any
 
 import matplotlib
 import numpy as np
@@ -29,9 +30,9 @@ _INK, _GREY, _PALE = "#1c2430", "#5b6675", "#e6e9ee"
 _WIDTH, _HEIGHT = 3.6, 3.05
 _LEFT, _RIGHT, _BOTTOM, _TOP = 0.58, 0.12, 0.48, 0.25
 _FONT, _SMALL = 8.5, 7.0
-_LEGEND_COLUMNS = 4
+_LEGEND_COLUMNS = 5
 _MOST_WRITTEN_CELLS = 10
-_STYLE = {
+_STYLE: dict[Any, Any] = {
     "font.size": _FONT,
     "font.sans-serif": ["DejaVu Sans", "Verdana", "Arial"],
     # Names come from users' files: a dollar sign in one starts no formula, and a browser finds glyphs that we lack.
@@ -56,7 +57,7 @@ _LOCK = threading.Lock()
 
 def draw(diagram: Diagram, kind: str) -> bytes:
     """The diagram as an `svg` or `png` file, whatever the caller's matplotlib settings, which stay as they were."""
-    defaults = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
+    defaults: dict[Any, Any] = {name: value for name, value in matplotlib.rcParamsDefault.items() if name != "backend"}
     buffer = io.BytesIO()
     # matplotlib takes its SVG settings from nowhere but rcParams, which threads share.
     with _LOCK, matplotlib.rc_context(defaults | _STYLE), warnings.catch_warnings():
@@ -82,7 +83,7 @@ def _canvas(diagram: Diagram, height: float = _HEIGHT, left: float = _LEFT, top:
     axes.xaxis.set_label_coords(0.5 if diagram.y_label else 0.45, -0.26 / (box[3] * height))
     axes.yaxis.set_label_coords(-0.41 / (box[2] * _WIDTH), 0.5)
     for axis in (axes.xaxis, axes.yaxis):
-        axis.set_major_locator(MaxNLocator(5, steps=[1, 2, 5, 10]))
+        axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
     return figure, axes
 
 
@@ -116,7 +117,7 @@ def _points(diagram: Points) -> Figure:
         if diagram.joined:
             axes.plot(series.x, series.y, color=colour, linewidth=1.3)
         sizes = _sizes(series, most, diagram.joined)
-        style = {"linestyle": "none", "marker": marker, "color": colour, "markeredgewidth": 0}
+        style: dict[str, Any] = {"linestyle": "none", "marker": marker, "color": colour, "markeredgewidth": 0}
         # One line for each size takes a fraction of the time and the bytes of a scatter plot.
         for size in np.unique(sizes[sizes > 0]):
             x, y = (np.asarray(values)[sizes == size] for values in (series.x, series.y))
@@ -125,8 +126,8 @@ def _points(diagram: Points) -> Figure:
             _name_points(axes, series)
         keys.append(Line2D([], [], markersize=5.5, label=series.label, **style))
     if labelled:
-        spacing = {"handletextpad": 0.1, "columnspacing": 0.7, "labelspacing": 0.2, "borderpad": 0, "handlelength": 1.2}
-        figure.legend(handles=keys, loc="upper right", ncols=_LEGEND_COLUMNS, frameon=False, fontsize=8, **spacing)
+        spacing = {"handletextpad": 0.1, "columnspacing": 0.5, "labelspacing": 0.2, "borderpad": 0, "handlelength": 1.2}
+        figure.legend(handles=keys, loc="upper right", ncols=_LEGEND_COLUMNS, frameon=False, fontsize=7.5, **spacing)
     return figure
 
 
@@ -140,7 +141,7 @@ def _name_points(axes: Axes, series: Series) -> None:
     """Write each name in the first free place beside its point. A name that has none is left out."""
     per_pixel = 72 / axes.figure.dpi
     spots = axes.transData.transform(np.column_stack([series.x, series.y])) * per_pixel
-    left, bottom, right, top = axes.bbox.extents * per_pixel
+    left, bottom, right, top = np.asarray(axes.bbox.extents) * per_pixel
     taken = [(x - 2.5, y - 2.5, x + 2.5, y + 2.5) for x, y in spots]
     for name, point, (x, y) in zip(series.names, zip(series.x, series.y, strict=True), spots, strict=True):
         text = _label(name, 18)
@@ -152,8 +153,8 @@ def _name_points(axes: Axes, series: Series) -> None:
             box = (start, y + dy - _SMALL / 2, start + length, y + dy + _SMALL / 2)
             inside = left < box[0] and box[2] < right + 6 and bottom < box[1] and box[3] < top + 10
             if inside and not any(_overlap(box, other) for other in taken):
-                align = {"ha": ("center", "left", "right")[side], "va": "center"}
-                axes.annotate(text, point, (dx, dy), textcoords="offset points", fontsize=_SMALL, **align)
+                align = ("center", "left", "right")[side]
+                axes.annotate(text, point, (dx, dy), textcoords="offset points", fontsize=_SMALL, ha=align, va="center")
                 taken.append(box)
                 break
 

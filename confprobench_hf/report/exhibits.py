@@ -103,7 +103,7 @@ def _thumbnails(pictures: Sequence[Picture]) -> list[str]:
     shown, urls = pictures[:_MOST_IMAGES], []
     for picture in shown:
         try:
-            image = images.shrink(images.decode(picture.read()), _IMAGE_EDGE if len(shown) == 1 else _IMAGE_EDGE // 2)
+            image = images.shrink(images.decode(picture.read()), round(_IMAGE_EDGE / math.sqrt(len(shown))))
         except InputError:
             # An image that cannot be read may be the very reason why the row failed.
             continue

@@ -26,8 +26,14 @@ _WRITERS: Mapping[str, Callable[[Table], str]] = {
 }
 
 
-def choose_formats(asked: str | Sequence[str] | None, known: Sequence[str] = FORMATS) -> list[str]:
-    """Read `--formats`. None means all."""
+def choose_formats(
+    folder: str | Path | None, asked: str | Sequence[str] | None, known: Sequence[str] = FORMATS
+) -> list[str]:
+    """Check `--export`, and read `--formats`, where None means all."""
+    if folder is None and asked is not None:
+        raise InputError("--formats says what --export writes. Give --export a folder.")
+    if folder is not None and Path(folder).expanduser().is_file():
+        raise InputError(f"--export {folder} is a file. Give a folder.")
     given = asked.split(",") if isinstance(asked, str) else known if asked is None else asked
     names = list(dict.fromkeys(name.strip().lower() for name in given))
     if not names or set(names) - set(known):
@@ -39,8 +45,6 @@ def export(
     folder: Path, command: str, formats: Sequence[str], tables: Sequence[Table], diagrams: Sequence[Diagram] = ()
 ) -> None:
     """Replace what `command` exported to `folder` earlier. Other files, and edited ones, are never touched."""
-    if folder.exists() and not folder.is_dir():
-        raise InputError(f"--export {folder} is a file. Give a folder.")
     index = folder / f".confprobench-{command}.json"
     earlier = files.read_versioned(index, _FORMAT, _FORMAT_VERSION).get("files", {}) if index.exists() else {}
     present = {path.name: path for path in folder.glob("*")}

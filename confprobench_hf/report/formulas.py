@@ -23,10 +23,14 @@ _FORMULA = re.compile(
 )
 _BODIES = ("dollars", "brackets", "parentheses", "environment", "box", "dollar")
 _PROSE = re.compile(r"\s[^\W\d_]{2,}\b")
-# A macro can expand without end, and the converter drops whatever follows a comment sign.
+# A macro can expand without end.
 _UNREADABLE = re.compile(r"\\(?:[gex]?def|let|(?:re)?new(?:command|environment))(?![a-zA-Z])")
-_BARE_PERCENT = re.compile(r"(?<!\\)%")
-_ALIGNED = re.compile(r"\\(begin|end)\{(?:aligned|align|eqnarray\*?|gathered|gather\*?)\}")
+# The converter would drop what follows a percent sign, slant a one-letter unit, and not line up `aligned`.
+_REPAIRS = {
+    r"(?<!\\)%": r"\\%",
+    r"\\mathrm\{([A-Za-z])\}": r"\\text{\1}",
+    r"\\(begin|end)\{(?:aligned|align|eqnarray\*?|gathered|gather\*?)\}": r"\\\1{align*}",
+}
 _REFERENCE = re.compile(r"&#x([0-9A-Fa-f]{1,5});")
 
 _TOKENS = ("mi", "mn", "mo", "mtext", "mspace")
@@ -37,7 +41,7 @@ _LAYOUTS = (
 _SWITCH = re.compile("true|false")
 _ATTRIBUTES = {
     **dict.fromkeys(("stretchy", "accent", "fence", "displaystyle", "movablelimits"), _SWITCH),
-    "mathvariant": re.compile("normal"),
+    "mathvariant": re.compile("normal|bold"),
     "form": re.compile("prefix|infix|postfix"),
     "linethickness": re.compile("0"),
     "width": re.compile(r"[0-2](\.\d+)?em"),
@@ -77,7 +81,7 @@ def mathml(latex: str) -> Markup | None:
     if _UNREADABLE.search(latex):
         return None
     try:
-        (row,) = convert_to_element(_ALIGNED.sub(r"\\\1{align*}", _BARE_PERCENT.sub(r"\\%", latex)))
+        (row,) = convert_to_element(_prepared(latex))
         pieces = [""]
         for element, written in zip(row, _children(row), strict=True):
             if element.tag == "mo" and _text(element) in _RELATIONS and pieces[-1]:
@@ -86,6 +90,12 @@ def mathml(latex: str) -> Markup | None:
     except Exception:  # The converter's errors have no common base.
         return None
     return Markup("".join(f"<math>{piece}</math>" for piece in pieces)) if pieces[0] else None
+
+
+def _prepared(latex: str) -> str:
+    for pattern, replacement in _REPAIRS.items():
+        latex = re.sub(pattern, replacement, latex)
+    return latex
 
 
 def _text(element: Element) -> str:
@@ -112,4 +122,6 @@ def _written(element: Element) -> str:
         for name, value in element.attrib.items()
         if name in _ATTRIBUTES and _ATTRIBUTES[name].fullmatch(value)
     )
+    if tag == "mo" and text == "/":
+        attributes += ' lspace="0" rspace="0"'
     return f"<{tag}{attributes}>{escape(text)}{''.join(_children(element))}</{tag}>"

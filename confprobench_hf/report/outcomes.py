@@ -24,6 +24,7 @@ class Outcomes:
     """Judged originals that have a label. `row` is a position in `frame`."""
     pairs: pd.DataFrame
     """Judged variants beside their originals, with the variant's position in `variant`, and its `config`."""
+    is_run: bool
 
     @classmethod
     def of(cls, judged: Judged, results: Mapping[str, Any]) -> Outcomes:
@@ -33,7 +34,8 @@ class Outcomes:
         # The first view of pairs needs confidences, which a table of bare verdicts lacks.
         pairs = max((rows for rows in views if "variant" in rows), key=len)
         pairs = pairs.assign(config=texts(frame, "config").to_numpy()[pairs["variant"].to_numpy()])
-        return cls(judged.task, frame, parameters, next(rows for rows in views if "variant" not in rows), pairs)
+        labelled = next(rows for rows in views if "variant" not in rows)
+        return cls(judged.task, frame, parameters, labelled, pairs, is_run="data_hash" in judged.provenance)
 
     def verdicts(self, among: Flags | None = None) -> tuple[Floats, Flags]:
         """The confidence of each verdict that the ECE counts, and whether it was right."""

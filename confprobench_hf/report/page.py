@@ -4,18 +4,15 @@ from __future__ import annotations
 
 import base64
 import re
-from dataclasses import replace
 from functools import cache
 from pathlib import Path
 
 import jinja2
 
 from confprobench_hf.errors import InputError
-from confprobench_hf.report.cases import Case
 from confprobench_hf.report.contents import Contents
 from confprobench_hf.report.diagram import Diagram
-from confprobench_hf.report.drawing import draw
-from confprobench_hf.report.exhibits import Exhibit, Records, exhibit
+from confprobench_hf.report.exhibits import Records, exhibit
 from confprobench_hf.report.recipe import Recipe
 from confprobench_hf.report.table_formats import numeric_columns
 
@@ -26,8 +23,7 @@ _CONTROL = re.compile(r"[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x9f]")
 def render(contents: Contents, recipe: Recipe, records: Records | None) -> str:
     """Without `records`, the worst cases are only listed."""
     shown = [
-        (each, [_counted_from_one(case, exhibit(case, records)) for case in each.cases] if records else [])
-        for each in contents.worst
+        (each, [(case, exhibit(case, records)) for case in each.cases] if records else []) for each in contents.worst
     ]
     return _CONTROL.sub("\ufffd", _template().render(report=contents, recipe=recipe, worst=shown, signature=_SIGNATURE))
 
@@ -46,12 +42,10 @@ def check_destination(path: Path) -> None:
     raise InputError(f"{path} exists and is not a confprobench report. Move it, or give `report` another --out.")
 
 
-def _counted_from_one(case: Case, shown: Exhibit) -> tuple[Case, Exhibit]:
-    """Beside the solution, a step has the number that the judge saw. In tables it has that of the `step` column."""
-    return case if case.step is None else replace(case, place=f"step {case.step + 1}"), shown
-
-
 def _svg_url(diagram: Diagram) -> str:
+    # A dry run, and every rank but the first, need not wait for matplotlib.
+    from confprobench_hf.report.drawing import draw
+
     return "data:image/svg+xml;base64," + base64.b64encode(draw(diagram, "svg")).decode()
 
 

@@ -100,7 +100,7 @@ def _asking(settings: Mapping[str, Any]) -> dict[str, Any]:
 
 def _remarks(identity: Mapping[str, Any], arguments: Mapping[str, Any]) -> Iterator[str]:
     if identity["backend"] == "callable":
-        yield f"The judge was a Python function, {identity['model']}."
+        yield f"Here, judge is the Python callable {identity['model']}."
     if _is_local(identity):
         yield "The model was a local folder: give its path. The revision below is a fingerprint of its files."
     if "base_url" in arguments:
@@ -177,6 +177,5 @@ def _python(arguments: Mapping[str, Any]) -> str:
         for name, value in arguments.items()
         if name not in ("model", "backend")
     } | {name: repr(value) for name, value in arguments.items() if isinstance(value, bool)}
-    function = arguments["model"] if arguments["model"].isidentifier() else "judge"
     lines = "".join(f"    {name}={value},\n" for name, value in values.items())
-    return f"from confprobench_hf import api\n\napi.run(\n    {function},\n{lines})"
+    return f"from confprobench_hf import api\n\napi.run(\n    judge,\n{lines})"

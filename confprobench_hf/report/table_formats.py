@@ -11,7 +11,7 @@ from confprobench_hf.report.table import Table
 from confprobench_hf.tables import safe_cell
 
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?%?")
-_FIGURE = re.compile(r"(n/a|–|[+-]?\d[\d,.%]*)( to [+-]?[\d.]+| [(\[][-+\d., to]+[)\]])?|")
+_FIGURE = re.compile(r"n/a|(?:[-+−–\d\s.,%()\[\]]|to)*")
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -33,9 +33,8 @@ _LATEX = str.maketrans(
 
 def numeric_columns(table: Table) -> list[bool]:
     """Which columns hold only figures, and so are set to the right. The first names the rows."""
-    return [
-        place > 0 and all(_FIGURE.fullmatch(row[place]) for row in table.rows) for place in range(len(table.header))
-    ]
+    columns = [[row[place] for row in table.rows] for place in range(1, len(table.header))]
+    return [False, *(any(cells) and all(map(_FIGURE.fullmatch, cells)) for cells in columns)]
 
 
 def as_markdown(table: Table) -> str:

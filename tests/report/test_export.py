@@ -1,0 +1,90 @@
+import csv
+import io
+from xml.etree import ElementTree
+
+import matplotlib
+import pytest
+from markdown_it import MarkdownIt
+from PIL import Image
+
+from confprobench_hf.errors import InputError
+from confprobench_hf.report.diagram import Bar, Bars, Points, Series
+from confprobench_hf.report.drawing import draw
+from confprobench_hf.report.export import choose_formats, export
+from confprobench_hf.report.table import Table
+from confprobench_hf.report.table_formats import as_csv, as_latex, as_markdown
+
+NAMES = ("=1+1", "@SUM(A1)", "-2+3", "<b>a|b</b>", "[x](y) *z* `c`", r"\input{a} 5% $x_1$ & #~^")
+TABLE = Table("t", "<i>Title</i>", ("=name", "Gap"), tuple((name, "-0.25") for name in NAMES), "_note_")
+LABELS = (r"$\frac{1}$", "<b>&</b>", "数学", "a\x00b")
+BARS = Bars(name="b", title="", caption="", x_label="x", bars=[Bar(label, 1, (0.5, 1.5), 2) for label in LABELS])
+
+
+def test_csv_defuses_formulas_and_leaves_numbers():
+    header, *rows = csv.reader(io.StringIO(as_csv(TABLE)))
+    assert header == ["'=name", "Gap"]
+    assert [row[0] for row in rows] == ["'=1+1", "'@SUM(A1)", "'-2+3", *NAMES[3:]]
+    assert {row[1] for row in rows} == {"-0.25"}
+
+
+def test_markdown_renders_to_the_same_text():
+    page = ElementTree.fromstring(f"<div>{MarkdownIt().enable('table').render(as_markdown(TABLE))}</div>")
+    assert [tuple(cell.text for cell in row) for row in page.iter("tr")] == [TABLE.header, *TABLE.rows]
+    assert (page.find("h2").text, page.find("p").text) == (TABLE.title, TABLE.note)
+
+
+def test_latex_escapes_every_active_character():
+    lines = as_latex(TABLE).splitlines()
+    assert r"\begin{tabular}{lr}" in lines
+    assert r"{[}x{]}(y) {*}z{*} `c` & $-$0.25 \\" in lines
+    assert r"\textbackslash{}input\{a\} 5\% \$x\_1\$ \& \#\textasciitilde{}\textasciicircum{} & $-$0.25 \\" in lines
+
+
+def written(diagram):
+    return [element.text for element in ElementTree.fromstring(draw(diagram, "svg")).findall(".//{*}text")]
+
+
+@pytest.mark.filterwarnings("error")
+def test_labels_in_a_diagram_stay_text():
+    assert {*LABELS[:3], "a b"} <= set(written(BARS))
+    series = Series([0.2, 0.8], [0.2, 0.8], names=LABELS[:2])
+    points = Points(name="p", title="", caption="", x_label="x", series=[series], x_range=(0, 1), y_range=(0, 1))
+    assert set(LABELS[:2]) <= set(written(points))
+
+
+def test_drawing_neither_reads_nor_changes_the_callers_settings():
+    plain = draw(BARS, "svg")
+    with matplotlib.rc_context({"text.usetex": True, "axes.facecolor": "black", "savefig.bbox": "tight"}):
+        before = matplotlib.rcParams.copy()
+        assert draw(BARS, "svg") == plain
+        assert dict.items(matplotlib.rcParams) == dict.items(before)
+
+
+def names(folder):
+    return sorted(path.name for path in folder.iterdir() if not path.name.startswith("."))
+
+
+def test_an_export_replaces_only_its_own_files(tmp_path):
+    (tmp_path / "notes.md").write_text("mine")
+    export(tmp_path, "report", choose_formats(tmp_path, None), [TABLE], [BARS])
+    assert names(tmp_path) == ["b.png", "b.svg", "notes.md", "t.csv", "t.md", "t.tex"]
+    assert Image.open(tmp_path / "b.png").width == 1080
+
+    (tmp_path / "t.tex").write_text("edited")
+    export(tmp_path, "report", ["csv"], [TABLE])
+    assert names(tmp_path) == ["notes.md", "t.csv", "t.tex"]
+    with pytest.raises(InputError, match=r"t\.tex was not exported"):
+        export(tmp_path, "report", ["md", "tex"], [TABLE])
+    assert names(tmp_path) == ["notes.md", "t.csv", "t.tex"]
+    assert (tmp_path / "t.tex").read_text() == "edited"
+
+
+def test_users_words_make_plain_and_distinct_file_names(tmp_path):
+    tables = [Table(name, "", ("a",), (("b",),)) for name in ("by_../A", "by_a", "by_A")]
+    export(tmp_path / "out", "report", ["csv"], tables)
+    assert names(tmp_path / "out") == ["by_a.csv", "by_a_2.csv", "by_a_2_2.csv"]
+
+
+def test_an_unknown_format_is_refused():
+    with pytest.raises(InputError, match="md, csv, tex, svg, png"):
+        choose_formats("out", "csv,pdf")
