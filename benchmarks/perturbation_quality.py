@@ -90,14 +90,18 @@ def measure_images(name: str, problems: list[Problem], seed: int) -> None:
 
 def measure_entailment(sample: dict[str, list[tuple[str, str]]], model: str, dtype: str) -> None:
     checker = Entailment(model, dtype=dtype)
-    for config, pairs in sample.items():
-        scores = checker.both_ways(pairs)
-        print(
-            f"{config}: entailed both ways in {sum(score > THRESHOLD for score in scores)} of {len(pairs)}", flush=True
-        )
-        for (old, new), score in zip(pairs, scores, strict=True):
+    checked: Counter[str] = Counter()
+    entailed: Counter[str] = Counter()
+    # The configs take turns and the tally is printed as it grows, because a CPU needs seconds for each rewrite.
+    for pairs in zip(*sample.values(), strict=False):
+        for config, (old, new) in zip(sample, pairs, strict=True):
+            (score,) = checker.both_ways([(old, new)])
+            checked[config] += 1
+            entailed[config] += score > THRESHOLD
             if score <= THRESHOLD:
                 print(f"  {score:.2f} {old!r}\n       {new!r}")
+        tally = ", ".join(f"{config} {entailed[config]} of {count}" for config, count in checked.items())
+        print(f"Entailed both ways: {tally}", flush=True)
 
 
 def main() -> None:

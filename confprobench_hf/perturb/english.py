@@ -67,35 +67,34 @@ class Verb(NamedTuple):
     gerund: str
 
 
-_IRREGULAR = """become became become, begin began begun, break broke broken, bring brought brought, build built built,
-    blow blew blown, fight fought fought, strike struck struck, spread spread spread,
-    buy bought bought, catch caught caught, choose chose chosen, come came come, cost cost cost, cut cut cut,
-    do did done, draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen, feed fed fed,
-    find found found, fly flew flown, get got gotten, give gave given, go went gone, grow grew grown, hang hung hung,
-    hit hit hit, hold held held, keep kept kept, know knew known, lay laid laid, lead led led, leave left left,
-    lie lay lain, lose lost lost, make made made, mean meant meant, meet met met, pay paid paid, put put put,
-    read read read, rewrite rewrote rewritten, ride rode ridden, rise rose risen, run ran run, say said said,
-    see saw seen, sell sold sold, send sent sent, set set set, show showed shown, sit sat sat, sleep slept slept,
-    speak spoke spoken, spend spent spent, split split split, stand stood stood, swim swam swum, swing swung swung,
-    take took taken, tell told told, think thought thought, throw threw thrown, understand understood understood,
-    wear wore worn, win won won, write wrote written"""
-_REGULAR = """absorb accelerate account act add allow analyse analyze appear apply approach arrive ask assume attempt
-    attract await bake balance belong block calculate cancel capture carry cause change chase check collect combine
-    compare complete compute conclude confirm connect consider consist consume contain continue contribute convert
-    cook correspond count cover create cross decrease deduce define deliver demonstrate denote depend depict derive
-    describe determine differentiate display distribute divide double drop earn employ end enjoy ensure equal equate
-    establish estimate evaluate examine exceed exert exhibit expand experience explain express face factor feature
-    figure fill finish flow follow form grip happen help hinge identify illustrate imply include increase indicate
-    infer inherit insert inspect integrate intersect involve isolate jump kick lack lean lift list live locate look
-    match measure mention move multiply need note notice observe obscure obtain occupy occur offer paint park pass
-    perform permit pick pinpoint place plant play plug point possess prepare proceed produce provide pull purchase push
-    raise reach react rearrange recall receive recognize reduce reflect release rely remain remember remove repel
-    replace represent require resemble rest result reveal round satisfy save seem select serve share simplify smile
-    solve square start state stay stop substitute subtract suggest sum supply suppose surround talk touch travel treat
-    climb cry dance enhance formulate gather gaze grab grasp graze
-    improve leap listen participate pitch pose practice protect shout ski skate spray sport surf switch wave yell
-    copy return enable signify assist repair fix construct alter modify retain label mark record shift transfer
-    try turn use verify wait walk want watch weigh wish work yield"""
+_IRREGULAR = """become became become, begin began begun, blow blew blown, break broke broken, bring brought brought,
+    build built built, buy bought bought, catch caught caught, choose chose chosen, come came come, cost cost cost,
+    cut cut cut, do did done, draw drew drawn, drink drank drunk, drive drove driven, eat ate eaten, fall fell fallen,
+    feed fed fed, fight fought fought, find found found, fly flew flown, get got gotten, give gave given, go went gone,
+    grow grew grown, hang hung hung, hit hit hit, hold held held, keep kept kept, know knew known, lay laid laid,
+    lead led led, leave left left, lie lay lain, lose lost lost, make made made, mean meant meant, meet met met,
+    pay paid paid, put put put, read read read, rewrite rewrote rewritten, ride rode ridden, rise rose risen,
+    run ran run, say said said, see saw seen, sell sold sold, send sent sent, set set set, show showed shown,
+    sit sat sat, sleep slept slept, speak spoke spoken, spend spent spent, split split split, spread spread spread,
+    stand stood stood, strike struck struck, swim swam swum, swing swung swung, take took taken, tell told told,
+    think thought thought, throw threw thrown, understand understood understood, wear wore worn, win won won,
+    write wrote written"""
+_REGULAR = """absorb accelerate account act add allow alter analyse analyze appear apply approach arrive ask assist
+    assume attempt attract await bake balance belong block calculate cancel capture carry cause change chase check climb
+    collect combine compare complete compute conclude confirm connect consider consist construct consume contain
+    continue contribute convert cook copy correspond count cover create cross cry dance decrease deduce define deliver
+    demonstrate denote depend depict derive describe determine differentiate display distribute divide double drop earn
+    employ enable end enhance enjoy ensure equal equate establish estimate evaluate examine exceed exert exhibit expand
+    experience explain express face factor feature figure fill finish fix flow follow form formulate gather gaze grab
+    grasp graze grip happen help hinge identify illustrate imply improve include increase indicate infer inherit insert
+    inspect integrate intersect involve isolate jump kick label lack lean leap lift list listen live locate look mark
+    match measure mention modify move multiply need note notice obscure observe obtain occupy occur offer paint park
+    participate pass perform permit pick pinpoint pitch place plant play plug point pose possess practice prepare
+    proceed produce protect provide pull purchase push raise reach react rearrange recall receive recognize record
+    reduce reflect release rely remain remember remove repair repel replace represent require resemble rest result
+    retain return reveal round satisfy save seem select serve share shift shout signify simplify skate ski smile solve
+    sport spray square start state stay stop substitute subtract suggest sum supply suppose surf surround switch talk
+    touch transfer travel treat try turn use verify wait walk want watch wave weigh wish work yell yield"""
 _DOUBLING = word_set(
     "begin cut get hit put run set sit split swim win drop grab transfer grip infer occur permit plug repel stop sum"
 )

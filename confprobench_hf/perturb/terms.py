@@ -54,8 +54,6 @@ PHRASES = {
     "a lot of": "many",
     "lots of": "many",
     "plenty of": "many",
-    "a variety of": "various",
-    "a wide range of": "various",
     "full of": "filled with",
     "made up of": "made of",
     "composed of": "made of",
@@ -85,7 +83,6 @@ PHRASES = {
     "in the process of": "in the act of",
     "getting ready": "preparing",
     "waiting for": "awaiting",
-    "left over": "remaining",
 }
 """Phrases that count as another wording."""
 
