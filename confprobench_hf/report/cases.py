@@ -146,7 +146,7 @@ def _verdict(task: str, row: Mapping[str, Any], measured: Mapping[Any, Any], suf
 def _truth(task: str, row: Mapping[str, Any]) -> str:
     truth = row.get("score" if task == "score" else "label")
     if truth is None:
-        return "nothing"
+        return "(unlabelled)"
     if task != "steps":
         return f"{truth:g}" if task == "score" else str(truth)
     return "right" if truth else f"wrong ({_words(row['error_type'])})" if "error_type" in row else "wrong"

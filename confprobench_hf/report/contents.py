@@ -34,6 +34,16 @@ _MEANINGS = {
     "prefers_first": "0.5 is no position bias",
     "ece": "Miscalibration; lower is better",
 }
+_TERMS = {
+    "crs": "Confidence robustness score: 100 if no perturbation moves the confidence, and below 0 if they move it far.",
+    "css": "Confidence sensitivity score: how far p falls on a wrong step, as a mean over the error types.",
+    "ccs": "Confidence calibration score: 100 if the confidence matches the accuracy, on right and wrong steps alike.",
+    "auroc": "How well the judge's probabilities order the two classes. Guessing gets 0.5, and a perfect judge 1.",
+    "ece": "Expected calibration error: the mean gap between confidence and accuracy. Lower is better.",
+    "brier": "The mean squared error of the judge's probabilities. Lower is better.",
+    "kappa": "Agreement with the labels beyond chance. Guessing gets 0, and a perfect judge 1.",
+    "mae": "The mean distance between the judge's score and the human rating. Lower is better.",
+}
 
 
 @dataclass(frozen=True)
@@ -63,6 +73,7 @@ class Contents:
     warnings: Sequence[str]
     findings: Sequence[str]
     headlines: Sequence[Headline]
+    terms: Mapping[str, str]
     sections: Sequence[Section]
     worst: Sequence[cases.Cases]
     appendix: Sequence[Table]
@@ -97,6 +108,7 @@ def compose(judged: Judged, results: Results, group_by: Sequence[str] = ()) -> C
         warnings=results["warnings"],
         findings=findings,
         headlines=list(_headlines(results))[:_MOST_HEADLINES],
+        terms={wording.label(name): text for name, text in _TERMS.items() if name in results["metrics"]},
         sections=sections,
         worst=cases.worst(outcomes),
         appendix=[table for table in tables if has_answers and table not in placed],

@@ -33,6 +33,8 @@ class Points(Diagram):
     x_range: tuple[float, float]
     y_range: tuple[float, float]
     joined: bool = False
+    fewest_joined: int = 0
+    """The line passes by a point with a smaller count, which is mostly noise."""
     guide: tuple[float, float] | None = None
     """The heights of a dashed line at the two ends of `x_range`."""
 

@@ -24,6 +24,7 @@ Results = Mapping[str, Any]
 _MOST_CLASSES = 7
 _MOST_BARS = 24
 _MOST_CONFIGS = 9
+_FEWEST_JOINED = 5
 _CURVE_POINTS = 200
 _CELLS = 40
 
@@ -34,12 +35,13 @@ def calibration(outcomes: Outcomes, results: Results) -> Iterator[Diagram]:
         return
     span, metrics = (_lowest(confidence), 1.0), results["metrics"]
     axes: dict[str, Any] = {"x_label": "Confidence", "y_label": "Share of verdicts that are right"}
-    axes |= {"x_range": span, "y_range": (0, 1), "guide": span, "joined": True}
+    axes |= {"x_range": span, "y_range": (0, 1), "guide": span, "joined": True, "fewest_joined": _FEWEST_JOINED}
     yield Points(
         name="reliability",
         title="Reliability",
         caption=f"ECE {wording.with_span('ece', metrics)} on {counted(confidence.size, 'verdict')}. Below the dashed "
-        "line, the judge is surer than it should be. A larger dot holds more verdicts.",
+        "line, the judge is surer than it should be. A larger dot holds more verdicts, and one with under "
+        f"{_FEWEST_JOINED} is not joined.",
         series=[_reliability(outcomes, confidence, correct)],
         **axes,
     )

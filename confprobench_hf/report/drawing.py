@@ -115,7 +115,8 @@ def _points(diagram: Points) -> Figure:
     keys = []
     for series, colour, marker in zip(diagram.series, _COLOURS, _MARKERS, strict=False):
         if diagram.joined:
-            axes.plot(series.x, series.y, color=colour, linewidth=1.3)
+            solid = np.asarray(series.counts or np.ones(len(series.x))) >= diagram.fewest_joined
+            axes.plot(np.asarray(series.x)[solid], np.asarray(series.y)[solid], color=colour, linewidth=1.3)
         sizes = _sizes(series, most, diagram.joined)
         style: dict[str, Any] = {"linestyle": "none", "marker": marker, "color": colour, "markeredgewidth": 0}
         # One line for each size takes a fraction of the time and the bytes of a scatter plot.

@@ -65,7 +65,7 @@ def exhibit(case: Case, records: Records) -> Exhibit:
         pictures = {"Original": pictures[""], "Perturbed": _thumbnails(shown.images)}
     remarks = []
     if case.is_swing and len(pictures) == 1 and not any(each.after for each in passages if each.is_judged):
-        remarks.append("The change is elsewhere: the wording shown here is the same in both.")
+        remarks.append("The wording shown here is the same in both: the change is elsewhere in the text.")
     if len(passages) < len(shown.texts):
         remarks.append(f"Only {len(passages)} of the {len(shown.texts)} steps are shown.")
     if (count := max(map(len, pictures.values()))) < len(shown.images):
@@ -131,8 +131,8 @@ def _replies(heading: str, parts: Mapping[str, Reply], case: Case) -> list[tuple
 def _raw(reply: Reply, longest: int) -> str:
     lines = [clipped(reply.text, longest)] if reply.text else []
     if reply.logprobs:
-        shares = ", ".join(f"{label} {math.exp(min(value, 0)):.4g}" for label, value in reply.logprobs.items())
-        lines.append(f"[Probabilities: {shares}]")
+        shares = ", ".join(f"P({label})={math.exp(min(value, 0)):.4g}" for label, value in reply.logprobs.items())
+        lines.append(f"[{shares}]")
     if reply.cut_off:
         lines.append("[Cut off at the token limit]")
     if reply.status != "ok":

@@ -22,7 +22,7 @@ _FORMULA = re.compile(
     re.VERBOSE | re.DOTALL,
 )
 _BODIES = ("dollars", "brackets", "parentheses", "environment", "box", "dollar")
-_PROSE = re.compile(r"\s[^\W\d_]{2,}\b")
+_PROSE = re.compile(r"[\w,.]\s+[a-z]{2,}\b")
 # A macro can expand without end.
 _UNREADABLE = re.compile(r"\\(?:[gex]?def|let|(?:re)?new(?:command|environment))(?![a-zA-Z])")
 # The converter would drop what follows a percent sign, slant a one-letter unit, and not line up `aligned`.
@@ -76,20 +76,26 @@ def _is_money(between: str) -> bool:
 
 
 @lru_cache(maxsize=1024)
-def mathml(latex: str) -> Markup | None:
+def mathml(latex: str, display: bool = False) -> Markup | None:
     """The formula, in pieces between which a line may break. None if any of it cannot be shown faithfully."""
     if _UNREADABLE.search(latex):
         return None
     try:
         (row,) = convert_to_element(_prepared(latex))
-        pieces = [""]
+        pieces, relations = [""], 0
         for element, written in zip(row, _children(row), strict=True):
-            if element.tag == "mo" and _text(element) in _RELATIONS and pieces[-1]:
+            is_relation = element.tag == "mo" and _text(element) in _RELATIONS
+            if is_relation and relations:
                 pieces.append("")
+            relations += is_relation
             pieces[-1] += written
     except Exception:  # The converter's errors have no common base.
         return None
-    return Markup("".join(f"<math>{piece}</math>" for piece in pieces)) if pieces[0] else None
+    if not pieces[0]:
+        return None
+    opening = '<math displaystyle="true">' if display else "<math>"
+    drawn = "".join(f"{opening}{piece}</math>" for piece in pieces)
+    return Markup(f'<span class="display">{drawn}</span>' if display else drawn)
 
 
 def _prepared(latex: str) -> str:

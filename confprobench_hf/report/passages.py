@@ -50,7 +50,8 @@ def clipped(text: str, longest: int) -> str:
 
 
 def _shown(source: str, latex: str | None) -> Markup:
-    return (formulas.mathml(latex) if latex else None) or escape(source)
+    drawn = formulas.mathml(latex, display=source.startswith(("$$", r"\[", r"\begin"))) if latex else None
+    return drawn or escape(source)
 
 
 def _words(text: str) -> list[_Word]:

@@ -26,7 +26,8 @@ def read_scores(source: str | Path | pd.DataFrame, where: ScoreColumns, **readin
         # `conformal` reads only the originals, and the report wants their variants too.
         names = logprobs | {"score": found.label, "prediction": found.prediction, "group": found.group, "id": found.id}
         renamed = {ours: judge.table.headers[name] for ours, name in names.items() if name and name != ours}
-        return read_predictions(source, **reading | {"task": "score", "columns": {**where.renames, **renamed}})
+        reading.update(task="score", columns={**where.renames, **renamed})
+        return read_predictions(source, **reading)
     extras = [name for wanted in (*USUAL, *reading["group_by"]) if (name := find(judge.table, wanted))]
     frame = pd.DataFrame(
         {name: judge.table.values(name) for name in extras}

@@ -12,6 +12,7 @@ from confprobench_hf.tables import safe_cell
 
 _NUMBER = re.compile(r"[+-]?\d[\d,]*(\.\d+)?%?")
 _FIGURE = re.compile(r"n/a|(?:[-+−–\d\s.,%()\[\]]|to)*")
+_FITTED = r"\resizebox{\ifdim\width>\linewidth\linewidth\else\width\fi}{!}{%"
 _LATEX = str.maketrans(
     {
         **{character: f"\\{character}" for character in "&%$#_{}"},
@@ -53,13 +54,13 @@ def as_csv(table: Table) -> str:
 
 
 def as_latex(table: Table) -> str:
-    """A float for a document that loads booktabs."""
+    """A float for a document that loads booktabs and graphicx. It shrinks if it is wider than the text."""
     columns = "".join("r" if is_numeric else "l" for is_numeric in numeric_columns(table))
     header, *rows = (" & ".join(map(_latex, row)) + r" \\" for row in (table.header, *table.rows))
     caption = _latex(f"{table.title}. {table.note}")
-    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", rf"\begin{{tabular}}{{{columns}}}"]
-    body = [r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
-    return "\n".join([*opening, *body, r"\end{tabular}", r"\end{table}", ""])
+    opening = [r"\begin{table}", r"\centering", rf"\caption{{{caption}}}", _FITTED]
+    body = [rf"\begin{{tabular}}{{{columns}}}", r"\toprule", header, r"\midrule", *rows, r"\bottomrule"]
+    return "\n".join([*opening, *body, r"\end{tabular}}", r"\end{table}", ""])
 
 
 def _latex(text: str) -> str:

@@ -52,7 +52,7 @@ def test_a_run_writes_a_report_with_the_numbers_of_its_results(run):
         assert f"{name.upper()} {100 * results['metrics'][name]['value']:z.1f} " in text
     assert "003, step 2 The judge says right (97.0% sure) The label says wrong (numerical calculation)" in text
     assert "Step 2 Adding two gives 6." in text
-    assert "[Probabilities: Yes 0.97, No 0.03]" in text
+    assert "[P(Yes)=0.97, P(No)=0.03]" in text
     assert "Before right (80.0% sure) After wrong (70.0% sure) The label says right Original Perturbed" in text
     assert "Is [Step {step}] correct?" in text
     assert str(run.parent) not in text

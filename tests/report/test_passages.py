@@ -48,6 +48,7 @@ def test_money_is_no_formula(text):
         (r"So $x^2$ and \(y\), \[z\] and $$w$$.", ["x^2", "y", "z", "w"]),
         ("It costs $5, so $x = 5$.", ["x = 5"]),
         (r"It makes $\$5$ in $2$ days.", [r"\$5", "2"]),
+        ("So $6x + A = Cx - ab$.", ["6x + A = Cx - ab"]),
         ("Then $ a + b $ holds.", [" a + b "]),
         (r"Answer: \boxed{\frac{1}{2}}", [r"\boxed{\frac{1}{2}}"]),
     ],
@@ -89,7 +90,7 @@ PIECES = ["$", "\\(", "\\)", "<b>", "</math>", "&", "&#x3C;", '"', " ", "x", "1"
 @given(*[st.lists(st.sampled_from(PIECES), max_size=12).map("".join)] * 2)
 def test_any_text_gives_well_formed_html_with_only_our_tags(before, after):
     for html in marked(before, after):
-        assert {element.tag for element in parsed(html).iter()} <= MATHML | {"p", "del", "ins"}
+        assert {element.tag for element in parsed(html).iter()} <= MATHML | {"p", "del", "ins", "span"}
 
 
 def test_only_the_changed_words_are_marked():
