@@ -21,7 +21,7 @@ if TYPE_CHECKING:
 
 
 def build(
-    source: str | Path | datasets.Dataset = "generated",
+    source: str | Path | datasets.Dataset | Source = "generated",
     *,
     out: str | Path = "confprobench",
     task: str | None = None,
@@ -56,7 +56,7 @@ def build(
     """Perturb a source's problems, and write them as a folder that `load_dataset` and `run` read.
 
     Args:
-        source: `generated`, a public dataset's name, a file of problems, or a `datasets.Dataset`.
+        source: `generated`, a public dataset's name, a file of problems, a `datasets.Dataset` or a `Source`.
         out: The folder. It must be new, empty, or an earlier dataset folder, which is replaced.
         task: `steps`, `score` or `pairwise`. None tells it from the columns.
         size: How many problems to generate, or how many rows to sample. None takes the source's default.
@@ -129,9 +129,8 @@ def _given(**values: Any) -> dict[str, Any]:
 
 def _rewriter(name: str, options: dict[str, Any]) -> str | BackendSettings:
     if name != "rules":
-        return BackendSettings(
-            model=name, **{"backend": "openai" if "base_url" in options else "transformers"} | options
-        )
+        backend = options.pop("backend", "openai" if "base_url" in options else "transformers")
+        return BackendSettings(backend=backend, model=name, **options)
     if options:
         flag = "--" + next(iter(options)).replace("_", "-")
         raise InputError(f"{flag} is for a model that rewrites the steps. Add --rewriter MODEL, or leave {flag} out.")

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 import logging
+import tempfile
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
-from confprobench_hf import api, files
+from confprobench_hf import files
+from confprobench_hf.analysis import analyse
+from confprobench_hf.api.reporting import write_report
 from confprobench_hf.api.runs import load_run
 from confprobench_hf.api.serving import SPACE_FILE, leaderboard_of, space_settings
 from confprobench_hf.dataset import DatasetFolder, is_dataset
@@ -20,8 +23,8 @@ from confprobench_hf.hub.data_bundles import dataset_bundle, run_bundle
 from confprobench_hf.hub.privacy import scrub
 from confprobench_hf.hub.upload import check_name, upload
 from confprobench_hf.report import score_tables, summary
-from confprobench_hf.report.table import Table
-from confprobench_hf.store import RunFolder
+from confprobench_hf.report.table_formats import as_markdown
+from confprobench_hf.store import Judged, RunFolder
 from confprobench_hf.store.run_folder import MANIFEST
 
 log = logging.getLogger(__name__)
@@ -46,7 +49,7 @@ def push(
         target: A dataset folder, a run folder, `space`, `metrics`, or one of `crs`, `css`, `ccs` and `rsg`.
         repo: The repository, such as `me/confprobench`; for `metrics`, the namespace. None takes a name in your own.
         public: Create a public repository, or allow a push to one that is public already.
-        dry_run: List what would be sent. Nothing is written, and the Hub is not contacted.
+        dry_run: List what would be sent. The Hub is not contacted.
         export: Write the files to this folder instead of uploading them.
         model_card: For a run: only add its figures to a model's card, as evaluation metadata. A path that ends in
             `.md` is edited in place; a Hub model gets a pull request.
@@ -115,25 +118,22 @@ def _dataset(path: Path) -> Bundle:
 
 
 def _run(path: Path) -> Bundle:
-    results = _public_results(path)
-    text = [*map(as_text, summary.sentences(results)), *map(_markdown, score_tables.tables(results))]
-    return run_bundle(results, RunFolder.open(path).manifest, load_run(path).predictions, "\n\n".join(text))
+    run, judged = RunFolder.open(path), load_run(path)
+    results = _public_results(judged)
+    text = [*map(as_text, summary.sentences(results)), *map(as_markdown, score_tables.tables(results))]
+    with tempfile.TemporaryDirectory() as scratch:
+        write_report(judged, results, page := Path(scratch, "report.html"), run)
+        return run_bundle(results, run.manifest, judged.predictions, "\n\n".join(text), page.read_bytes())
 
 
-def _public_results(path: Path) -> dict[str, Any]:
-    results = api.score(path)
+def _public_results(judged: Judged) -> dict[str, Any]:
+    results = analyse(judged)
     # A failure's reason can quote a server's message.
     return dict(scrub(results | {"failures": [failure | {"reason": None} for failure in results["failures"]]}))
 
 
-def _markdown(table: Table) -> str:
-    rows = [map(as_text, table.header), ["---"] * len(table.header), *(map(as_text, row) for row in table.rows)]
-    lines = "\n".join(f"| {' | '.join(row)} |" for row in rows)
-    return f"## {as_text(table.title)}\n\n{lines}\n\n{as_text(table.note)}".strip()
-
-
 def _to_model_card(run: Path, place: str, public: bool, dry_run: bool) -> dict[str, Any]:
-    index = model_index.model_index(_public_results(run))
+    index = model_index.model_index(_public_results(load_run(run)))
     if not index:
         raise InputError(f"{run} has no figure that a model card could show. See `confprobench score {run}`.")
     done: dict[str, Any] = {"kind": "model-card", "repo": None, "private": None, "url": None, "model_index": index}

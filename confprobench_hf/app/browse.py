@@ -19,18 +19,20 @@ def add(dataset: DatasetFolder) -> None:
         if id not in positions:
             return views.render("notice", text=f"No row has the id {id[:80]!r}.", is_error=True)
         variants = dataset.variants(id)
-        return views.render("side_by_side", original=variants[ORIGINAL], variant=variants.get(config), config=config)
+        place = f"{dataset.provenance['source']}, row {positions[id] + 1:,} of {len(ids):,}"
+        return views.render(
+            "side_by_side", original=variants[ORIGINAL], variant=variants.get(config), config=config, place=place
+        )
 
     def move(current: str, config: str, by: int) -> tuple[str, str]:
         id = ids[(positions.get(current, -by) + by) % len(ids)]
         return id, show(id, config)
 
-    gr.HTML(views.render("notice", text=f"{len(ids):,} rows from {dataset.provenance['source']}."))
     with gr.Row(equal_height=True):
         row = gr.Textbox(ids[0], label="Row id", max_lines=1, scale=2)
-        config = gr.Radio(configs, value=configs[0], label="Variant", scale=3)
-        with gr.Column(min_width=120):
-            previous, following = gr.Button("Previous", size="md"), gr.Button("Next", size="md")
+        config = gr.Radio(configs, value=configs[0], label="Variant", scale=3, min_width=330)
+    with gr.Row():
+        previous, following = (gr.Button(name, size="md", min_width=100) for name in ("Previous", "Next"))
     view = gr.HTML(show(ids[0], configs[0]), elem_id="browse")
     quietly = {"inputs": [row, config], "show_progress": "hidden", "api_visibility": "private"}
     gr.on([row.submit, config.change], show, outputs=view, **quietly)

@@ -17,6 +17,8 @@ from confprobench_hf.dataset.review import Change
 from confprobench_hf.dataset.review_sheet import FORMAT_VERSION, SHEET
 from confprobench_hf.tables import safe_cell
 
+_BUTTONS = {"Accept": "primary", "Reject": "stop", "Back": "secondary", "Skip": "secondary"}
+
 
 @dataclass(frozen=True)
 class Progress:
@@ -42,7 +44,8 @@ class Reviewer:
         self.ids = [entry.id for entry in dataset.index() if len(entry.configs) > 1]
 
     def show(self, stored: Any) -> tuple[Any, ...]:
-        return self._outputs(Progress.read(stored))
+        # Opening the tab must never write to the browser's store.
+        return gr.skip(), *self._outputs(Progress.read(stored))[1:]
 
     def move(self, by: int, stored: Any) -> tuple[Any, ...]:
         return self._outputs(self._moved(Progress.read(stored), by))
@@ -99,25 +102,28 @@ def decisions_file(stored: Any) -> Any:
     return views.download(sheet.getvalue().encode("utf-8-sig", errors="replace"), SHEET)
 
 
-def add(dataset: DatasetFolder, blocks: gr.Blocks) -> None:
+def storage(dataset: DatasetFolder) -> gr.BrowserState:
+    """Create this outside the tabs: a tab's components do not exist until it is opened."""
+    # The secret is fixed, or a restart of the app would make the stored decisions unreadable.
+    return gr.BrowserState({}, storage_key=f"confprobench-{dataset.content_hash}", secret=dataset.content_hash)
+
+
+def add(dataset: DatasetFolder, stored: gr.BrowserState, tab: gr.Tab) -> None:
     reviewer = Reviewer(dataset)
     if not reviewer.ids:
         gr.HTML(views.render("notice", text="This dataset has no variants to review."))
         return
-    # The secret is fixed, or a restart of the app would make the stored decisions unreadable.
-    stored = gr.BrowserState({}, storage_key=f"confprobench-{dataset.content_hash}", secret=dataset.content_hash)
     gr.Markdown("A variant should read well, mean the same and keep any mistake. Decisions are kept in this browser.")
     with gr.Row():
-        accept, reject = gr.Button("Accept", variant="primary"), gr.Button("Reject", variant="stop")
-        back, skip = gr.Button("Back"), gr.Button("Skip")
+        accept, reject, back, skip = (gr.Button(name, variant=look, min_width=130) for name, look in _BUTTONS.items())
     view = gr.HTML(elem_id="review")
-    wording = gr.Textbox(label="Variant", info="To edit it, change this text and accept.", lines=2, interactive=True)
+    wording = gr.Textbox(label="Variant", info="To edit it, change this text and accept.", lines=3, interactive=True)
     export = gr.Button("Export the decisions")
     file = gr.File(label="Decisions", visible=False, interactive=False, elem_id="decisions")
     gr.Markdown(f"To apply them: `confprobench review DATASET --apply {SHEET}`")
 
     quietly = {"outputs": [stored, view, wording, file], "show_progress": "hidden", "api_visibility": "private"}
-    blocks.load(reviewer.show, stored, **quietly)
+    tab.select(reviewer.show, stored, **quietly)
     accept.click(partial(reviewer.decide, "accept"), [stored, wording], **quietly)
     reject.click(partial(reviewer.decide, "reject"), [stored, wording], **quietly)
     back.click(partial(reviewer.move, -1), stored, **quietly)

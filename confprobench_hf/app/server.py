@@ -22,6 +22,7 @@ _WAITING = 32
 def pages(offer: Offer) -> gr.Blocks:
     with gr.Blocks(title="ConfProBench", analytics_enabled=False, delete_cache=(_HOUR, _HOUR)) as blocks:
         gr.Markdown("# ConfProBench\nHow far can a judge model's confidence be trusted? An independent implementation.")
+        decisions = review.storage(offer.dataset)
         with gr.Tab("Browse"):
             browse.add(offer.dataset)
         with gr.Tab("Try a judge"):
@@ -30,8 +31,8 @@ def pages(offer: Offer) -> gr.Blocks:
             upload.add()
         with gr.Tab("Leaderboard"):
             gr.HTML(_leaderboard(offer), elem_id="leaderboard")
-        with gr.Tab("Review"):
-            review.add(offer.dataset, blocks)
+        with gr.Tab("Review") as tab:
+            review.add(offer.dataset, decisions, tab)
     return blocks.queue(max_size=_WAITING, api_open=False)
 
 
@@ -43,6 +44,7 @@ def serve(offer: Offer, host: str, port: int | None, wait: bool) -> gr.Blocks:
     else:
         log.warning("The app has no login: anyone who can reach %s can see the dataset and use the judges.", host)
     blocks = pages(offer)
+    theme = gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"])
     blocks.launch(
         server_name=host,
         server_port=port,
@@ -56,7 +58,7 @@ def serve(offer: Offer, host: str, port: int | None, wait: bool) -> gr.Blocks:
         footer_links=[],
         max_file_size=guards.MAX_UPLOAD_BYTES,
         app_kwargs={"middleware": middleware},
-        theme=gr.themes.Default(primary_hue="indigo", font=["system-ui", "sans-serif"], font_mono=["monospace"]),
+        theme=theme.set(body_text_color_subdued="*neutral_500"),
         css_paths=views.HERE / "style.css",
     )
     log.info("The app is at %s", blocks.local_url)

@@ -17,11 +17,9 @@ MAX_ROWS = 200_000
 
 _HELP = f"""Upload up to {guards.MAX_UPLOAD_BYTES // 2**20} MB of CSV, TSV, JSON, JSON Lines, Parquet or xlsx.
 
-| Judge | Columns |
-|---|---|
-| Steps | `id`, `step`, `config`, `p_correct`, `label` |
-| Scores | `logprob_1` to `logprob_K`, `score` (the human rating), and optionally `prediction` and `group` |
-| Pairs | `id`, `config`, `swapped`, `p_a`, `p_b`, `p_tie`, `label` |
+- **Steps:** `id`, `step`, `config`, `p_correct`, `label`
+- **Scores:** `logprob_1` to `logprob_K`, `score` (the human rating), and optionally `prediction` and `group`
+- **Pairs:** `id`, `config`, `swapped`, `p_a`, `p_b`, `p_tie`, `label`
 """
 _CHOICES = {
     "labels": ("minus-wrong", "minus-unscored", "one-wrong"),
@@ -30,20 +28,23 @@ _CHOICES = {
 }
 
 
-def report(upload: str | None, renamed: str, *choices: str | None) -> tuple[str, Any]:
+def report(upload: str | None, renamed: str, logprobs: str, *choices: str | None) -> tuple[str, Any]:
     try:
         if not upload:
             raise InputError("Upload a table first.")
         if (rows := len(read_table(upload, known=()))) > MAX_ROWS:
             raise InputError(f"This has {rows:,} rows, and the app takes {MAX_ROWS:,}. Use `confprobench report`.")
-        options = {name: choice or None for name, choice in zip(_CHOICES, choices, strict=True)}
+        options: dict[str, Any] = {name: choice or None for name, choice in zip(_CHOICES, choices, strict=True)}
+        options["logprobs"] = (logprobs or "").strip() or None
         with tempfile.TemporaryDirectory() as scratch:
             out = Path(scratch, "report.html")
             api.report(upload, out=out, columns=_columns(renamed or ""), **options)
             page = out.read_text(encoding="utf-8")
     except ConfProBenchError as error:
         return views.refusal(error), gr.update(visible=False)
-    return views.render("report", page=page), views.download(page.encode(), "report.html")
+    # In a frame with no address of its own, a link to a section would load the app instead.
+    framed = page.replace('<a href="#', '<a href="about:srcdoc#')
+    return views.render("report", page=framed), views.download(page.encode(), "report.html")
 
 
 def _columns(text: str) -> dict[str, str]:
@@ -59,6 +60,7 @@ def add() -> None:
         upload = gr.File(label="Predictions", height=190, elem_id="predictions")
     with gr.Accordion("Options, if a message asks for one", open=False), gr.Row():
         renamed = gr.Textbox(label="--column", info="ours=theirs, one a line", placeholder="score=gt_score", lines=2)
+        logprobs = gr.Textbox(label="--logprobs", info="The columns for 1 to K", placeholder="lp1,lp2,lp3,lp4,lp5")
         choices = [
             gr.Dropdown([("not set", ""), *values], value="", label="--" + name.replace("_", "-"))
             for name, values in _CHOICES.items()
@@ -66,4 +68,4 @@ def add() -> None:
     button = gr.Button("Make the report", variant="primary")
     file = gr.File(label="The report, as one file", visible=False, interactive=False, elem_id="report-file")
     view = gr.HTML(elem_id="report")
-    button.click(report, [upload, renamed, *choices], [view, file], api_visibility="private")
+    button.click(report, [upload, renamed, logprobs, *choices], [view, file], api_visibility="private")

@@ -11,12 +11,11 @@ import gradio as gr
 import jinja2
 from gradio.processing_utils import save_bytes_to_cache
 from gradio.utils import get_upload_folder
-from markupsafe import Markup
 
 from confprobench_hf import images
-from confprobench_hf.dataset.review_sheet import marked
 from confprobench_hf.errors import ConfProBenchError
 from confprobench_hf.hub.privacy import scrub
+from confprobench_hf.report.passages import marked, readable
 from confprobench_hf.schema import Picture, Problem, ScoreProblem, StepProblem
 
 HERE = Path(__file__).parent
@@ -36,10 +35,6 @@ def refusal(error: ConfProBenchError) -> str:
 def download(content: bytes, name: str) -> Any:
     """Show `content` in a `gr.File`. Gradio's own cache holds it, and deletes it in time."""
     return gr.update(value=save_bytes_to_cache(content, name, get_upload_folder()), visible=True)
-
-
-def _marked(before: str, after: str) -> list[Markup]:
-    return [Markup(html) for html in marked(before, after)]
 
 
 def _text_names(problem: Problem) -> list[str]:
@@ -74,4 +69,6 @@ def _data_url(picture: Picture) -> str:
 _ENVIRONMENT = jinja2.Environment(
     loader=jinja2.FileSystemLoader(HERE), autoescape=True, undefined=jinja2.StrictUndefined
 )
-_ENVIRONMENT.globals.update(marked=_marked, text_names=_text_names, truths=_truths, data_url=_data_url, zip=zip)
+_ENVIRONMENT.globals.update(
+    marked=marked, readable=readable, text_names=_text_names, truths=_truths, data_url=_data_url, zip=zip
+)

@@ -38,7 +38,7 @@ def dataset_bundle(folder: DatasetFolder) -> Bundle:
 
 
 def run_bundle(
-    results: Mapping[str, Any], manifest: Mapping[str, Any], predictions: pd.DataFrame, summary: str
+    results: Mapping[str, Any], manifest: Mapping[str, Any], predictions: pd.DataFrame, summary: str, report: bytes
 ) -> Bundle:
     """A run's figures, predictions and settings. `results` are scrubbed already, and `summary` is their Markdown."""
     origin = results["provenance"]
@@ -50,6 +50,7 @@ def run_bundle(
     }
     files = {
         CARD: with_front_matter(metadata, _run_card(origin, summary)).encode(errors="replace"),
+        "report.html": report,
         "results.json": json_bytes(results),
         "settings.json": json_bytes(scrub(manifest)),
         "predictions.parquet": _parquet(predictions),
@@ -67,7 +68,7 @@ def _run_card(origin: Mapping[str, Any], summary: str) -> str:
         "Confidence": origin["confidence"],
         "Source": origin["source"],
         "Source version": origin["source_version"],
-        "Licence of the source, which covers its labels here": origin.get("license") or "not stated",
+        "Licence of the source, which covers its rows and labels here": origin.get("license") or "not stated",
         "Credit": origin.get("credit"),
         "Seed": origin["seed"],
         "Rewriter": origin["rewriter"],
@@ -79,7 +80,8 @@ def _run_card(origin: Mapping[str, Any], summary: str) -> str:
         "Measured with confprobench-hf, an independent implementation of ConfProBench. The paper's data was not "
         "released, so these scores cannot be set beside its table.\n\n"
         f"{summary}\n\n## The run\n\n| | |\n|---|---|\n{rows}\n"
-        "`results.json` has every figure, and `settings.json` the prompt, the decoding and the library versions. "
+        "Download `report.html` for the diagrams and the worst cases. `results.json` has every figure, and "
+        "`settings.json` the prompt, the decoding and the library versions. "
         "`confprobench score predictions.parquet` works the scores out again."
     )
 

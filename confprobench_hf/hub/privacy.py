@@ -9,7 +9,7 @@ from typing import Any
 
 REMOVED = "(removed)"
 
-_PRIVATE_NAME = re.compile(r"(?:^|[_-])(?:(?:api)?key|token|secret|password|authorization)$|^base_url$", re.IGNORECASE)
+_PRIVATE_NAME = re.compile(r"(?i)(?:^|[_-])(?:(?:api)?key|token|secret|password|authorization)$|^(?:base_url|server)$")
 _SECRET_VARIABLE = re.compile(r"KEY|TOKEN|SECRET|PASSWORD")
 _SHORTEST_SECRET = 12
 _ROOT = r"(?:~?/|\.\.?[/\\]|[A-Za-z]:[/\\]|\\\\(?=\w))"

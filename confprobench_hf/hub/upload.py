@@ -39,7 +39,7 @@ def upload(bundle: Bundle, repo: str, *, public: bool) -> dict[str, object]:
         info = api.repo_info(repo, repo_type=bundle.repo_type)
         if not info.private and not public:
             raise InputError(f"{repo} exists and is public. Add --public to publish there, or choose another --repo.")
-        present = {file.rfilename for file in info.siblings or ()}
+        present = set(api.list_repo_files(repo, repo_type=bundle.repo_type, revision=info.sha))
         stale = _superseded(api, bundle, repo, present)
         commit = api.create_commit(
             repo,

@@ -3,6 +3,7 @@ import json
 import pytest
 
 from confprobench_hf.dataset import DatasetFolder
+from tests.support.judge_server import JudgeServer
 from tests.support.made_up import png
 
 ROWS = [
@@ -63,3 +64,16 @@ def test_bad_input_gets_one_message_and_writes_nothing(build, tmp_path, flags, m
     assert (code, out, err.count("\n")) == (2, "", 1)
     assert message in err
     assert {path.name for path in tmp_path.iterdir()} == {"crate.png", "rows.jsonl"}
+
+
+def test_a_server_can_be_the_rewriter_and_its_address_is_not_recorded(build, tmp_path, monkeypatch):
+    monkeypatch.setattr("huggingface_hub.constants.HF_ASSETS_CACHE", str(tmp_path / "assets"))
+    rewrite = ROWS[0]["steps"][0].replace("find", "determine")
+    with JudgeServer(lambda seen: f"1. {rewrite}") as server:
+        code, _, err = build("--configs", "synonym", "--rewriter", "writer", "--base-url", server.url)
+    assert code == 0, err
+    folder = DatasetFolder.open("confprobench")
+    # For the other rows, this rewrite would change a number.
+    assert (folder.summary()["rows"]["synonym"], folder.variants("2")["synonym"].steps) == (1, (rewrite,))
+    assert folder.provenance["rewriter"] == "writer"
+    assert "127.0.0.1" not in (folder.path / "confprobench.json").read_text()

@@ -56,7 +56,7 @@ def page(browser):
     context = browser.new_context(viewport={"width": 1280, "height": 900})
     context.route(lambda url: urlsplit(url).hostname not in ("127.0.0.1", None), lambda route: route.abort())
     page = context.new_page()
-    page.set_default_timeout(120_000)
+    page.set_default_timeout(60_000)
     yield page
     assert (page.evaluate("window.ran"), page.locator("#planted").count()) == (None, 0)
     context.close()

@@ -38,7 +38,7 @@ def test_a_visitor_names_no_path_and_no_address(served):
     with HubServer() as ours:
         for place in (str(served.dataset / "README.md"), "README.md", f"{ours.url}/table.csv"):
             file = {"path": place, "meta": {"_type": "gradio.FileData"}}
-            status, text = call(served, "report", file, "", "", "", "")
+            status, text = call(served, "report", file, *[""] * 5)
             assert (status, json.loads(text)["error"]) == (403, "Only uploaded files can be used.")
             assert send(served, "GET", f"/gradio_api/file={place}")[0] == 403
         assert ours.requests == []
@@ -65,7 +65,7 @@ def test_large_uploads_and_requests_are_refused(served):
 def test_a_long_table_is_refused(tmp_path, monkeypatch):
     monkeypatch.setattr(upload, "MAX_ROWS", 9)
     step_table(2, configs=("original",)).to_csv(tmp_path / "t.csv", index=False)
-    assert "This has 10 rows" in upload.report(str(tmp_path / "t.csv"), "", "", "", "")[0]
+    assert "This has 10 rows" in upload.report(str(tmp_path / "t.csv"), *[""] * 5)[0]
 
 
 @pytest.mark.parametrize(

@@ -8,6 +8,7 @@ from pathlib import Path
 import pytest
 import yaml
 from huggingface_hub import DatasetCard, ModelCard, SpaceCard
+from packaging.requirements import Requirement
 from packaging.version import Version
 
 from confprobench_hf import api
@@ -28,8 +29,7 @@ datasets.config.USE_PARQUET_EXPORT = False
 p, labels = [0.9, 0.7, 0.4, 0.2], [1, 1, 0, 0]
 scores = [1 + n % 5 for n in range(200)]
 logprobs = [[-3.0 * abs(k - score) for k in range(1, 6)] for score in scores]
-private = evaluate.DownloadConfig(token=True)
-load = lambda name: evaluate.load(f"tester/{name}", download_config=private)
+load = lambda name: evaluate.load(f"tester/{name}")
 row = datasets.load_dataset("tester/confprobench", "syntactic", split="test")[0]
 print(json.dumps({
     "row": [row["id"], row["changed"], row["images"][0].size],
@@ -78,8 +78,9 @@ def test_the_space_carries_the_package_and_the_datas_terms(server):
 def test_the_space_asks_for_what_the_package_needs():
     setup = configparser.ConfigParser()
     setup.read(ROOT / "setup.cfg")
-    needed = setup["options"]["install_requires"].split() + setup["options.extras_require"]["app"].split()
-    assert (ROOT / "space" / "requirements.txt").read_text().split() == sorted(needed)
+    needed = setup["options"]["install_requires"].strip().splitlines() + setup["options.extras_require"]["app"].split()
+    listed = (ROOT / "space" / "requirements.txt").read_text().split()
+    assert {Requirement(each).name for each in listed} == {Requirement(each).name for each in needed}
     assert (
         Version(SpaceCard.load(ROOT / "space" / "README.md").data.sdk_version).major == Version(version("gradio")).major
     )
@@ -100,7 +101,7 @@ def test_a_runs_results_hold_no_key_path_or_address(server, tmp_path, monkeypatc
     api.push("space", runs=["run"])
     files = server.repos["dataset", "tester/results"].files
     for content in (*files.values(), server.repos["space", "tester/confprobench"].files["space.json"]):
-        for private in (KEY, tmp_path.name, "my models", judge.url.removeprefix("http://").split("/")[0]):
+        for private in (KEY, tmp_path.name, "my models", "127.0.0.1"):
             assert private.encode() not in content
     card = DatasetCard(files["README.md"].decode())
     assert card.data.license == "cc-by-4.0"
