@@ -72,7 +72,12 @@ def with_mistake(
 
 
 def _clearly_differs(wrong: Number, right: Fraction) -> bool:
-    """Neither a near miss nor a coarser rounding, as 0.4 is of 0.42."""
+    """Neither a near miss nor a coarser rounding, as 0.4 is of 0.42 and 0.01 of 0.008."""
     if wrong.value == right or abs(wrong.value - right) < MIN_GAP * abs(right):
         return False
-    return wrong.decimal is None or rounded_to(right, len(wrong.decimal.as_tuple().digits)).value != wrong.value
+    if wrong.decimal is None:
+        return True
+    figures = len(wrong.decimal.as_tuple().digits)
+    places = figures - 1 - wrong.decimal.adjusted()
+    to_places = places > 0 and abs(wrong.value - right) <= Fraction(1, 2 * 10**places)
+    return not to_places and rounded_to(right, figures).value != wrong.value

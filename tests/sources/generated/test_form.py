@@ -73,6 +73,7 @@ def test_a_mistake_is_refused_on_the_right_value_or_on_a_carried_step():
     assert planted(box(), (0, 0), (2, 0)) is None
     assert planted(box(length=100), (0, 0)) is None
     assert planted(box(length=19), (0, 0)) is None, "20 could be 19 rounded"
+    assert planted(Exercise("?", [given("a", 0.008, "a", 0.01), work("b", "2 * a", "b")]), (0, 0)) is None
 
 
 def test_a_wrong_step_is_worded_like_its_right_twin():
