@@ -15,8 +15,7 @@ from typing import Any
 
 from confprobench_hf import api
 from confprobench_hf.analysis import analyse
-from confprobench_hf.api.reporting import write_report
-from confprobench_hf.api.runs import load_run
+from confprobench_hf.api.reporting import open_run, write_report
 from confprobench_hf.store import RunFolder
 
 
@@ -31,17 +30,18 @@ def main() -> None:
     folder = parser.parse_args().run
     if not folder.exists():
         api.run(at_random, out=folder)
-    run, judged = RunFolder.open(folder), load_run(folder)
+    run = RunFolder.open(folder)
+    judged, records = open_run(run)
     results = analyse(judged)
     print(f"{results['sample']['problems']:,} problems, {results['sample']['rows']:,} predictions")
     with tempfile.TemporaryDirectory() as scratch:
         path = Path(scratch, "report.html")
         for name in ("first in this process", "second"):
             started = time.process_time()
-            write_report(judged, results, path, run)
+            write_report(judged, results, path, run, records)
             print(f"CPU time, {name}: {time.process_time() - started:.2f} s")
         tracemalloc.start()
-        write_report(judged, results, path, run)
+        write_report(judged, results, path, run, records)
         print(f"peak of Python's and NumPy's allocations: {tracemalloc.get_traced_memory()[1] / 1e6:.1f} MB")
         print(f"size: {path.stat().st_size / 1e6:.2f} MB")
 

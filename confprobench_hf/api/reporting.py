@@ -14,7 +14,6 @@ import pandas as pd
 from confprobench_hf import files
 from confprobench_hf.analysis import analyse
 from confprobench_hf.api.scoring import is_folder, load
-from confprobench_hf.dataset import DatasetFolder
 from confprobench_hf.errors import InputError
 from confprobench_hf.hub.privacy import REMOVED, scrub, without_secrets
 from confprobench_hf.messages import Reply
@@ -89,7 +88,7 @@ def report(
     path = Path(out).expanduser() if out is not None else run.report_path if run else _default_path(source)
     page.check_destination(path)
 
-    judged = load(source) if run else _read_table(source, options)
+    judged, records = open_run(run) if run else (_read_table(source, options), None)
     results = analyse(judged, group_by=group_by, parameters=parameters, draws=draws, seed=seed)
     results = _with_intervals(judged, results, options, is_run=run is not None)
     if run:
@@ -97,7 +96,7 @@ def report(
             files.write_json(run.results_path, results)
         except OSError as error:
             log.warning("Could not update %s: %s.", run.results_path, error.strerror or error)
-    contents = write_report(judged, results, path, run, options)
+    contents = write_report(judged, results, path, run, records, options)
     if export is not None:
         exporting.export(Path(export).expanduser(), "report", kinds, contents.tables, contents.diagrams)
     return path
@@ -105,10 +104,10 @@ def report(
 
 def report_run(run: RunFolder) -> dict[str, Any]:
     """Read a run's replies once, write its `results.json` and `report.html`, and return the results."""
-    judged = load(run.path)
+    judged, records = open_run(run)
     results = analyse(judged)
     files.write_json(run.results_path, results)
-    write_report(judged, results, run.report_path, run)
+    write_report(judged, results, run.report_path, run, records)
     return results
 
 
@@ -117,6 +116,7 @@ def write_report(
     results: Mapping[str, Any],
     path: Path,
     run: RunFolder | None = None,
+    records: Records | None = None,
     options: Mapping[str, Any] | None = None,
 ) -> Contents:
     """The report of predictions that are loaded and analysed already. People share it, so it holds no path or key."""
@@ -129,7 +129,7 @@ def write_report(
         results["conformal"] = conformal | {"provenance": results["provenance"], "warnings": _named(conformal, results)}
     contents = compose(judged, results, options.get("group_by", ()))
     if run:
-        text = page.render(contents, recipe.of_run(_public_manifest(run), options), _records(run))
+        text = page.render(contents, recipe.of_run(_public_manifest(run), options), records)
     else:
         text = page.render(contents, recipe.of_table(results["provenance"], options), None)
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -219,8 +219,13 @@ def _public_manifest(run: RunFolder) -> dict[str, Any]:
     return manifest
 
 
-def _records(run: RunFolder) -> Records:
-    stored = run.replies()
+def open_run(run: RunFolder) -> tuple[Judged, Records]:
+    """A run's predictions, and the rows and replies behind them as a report may show them."""
+    # A table's report need not wait for the runner and the tasks to load.
+    from confprobench_hf.api.runs import read_run
+    from confprobench_hf.runner.launch import open_dataset
+
+    dataset, stored = open_dataset(run), run.replies()
 
     def public(reply: Reply) -> Reply:
         return replace(reply, text=reply.text and without_secrets(reply.text), reason=_public(reply.reason, run))
@@ -231,4 +236,4 @@ def _records(run: RunFolder) -> Records:
             for config, parts in stored.of(row_id).items()
         }
 
-    return Records(DatasetFolder.open(run.dataset_path).variants, replies)
+    return read_run(run, dataset, stored), Records(dataset.variants, replies)

@@ -15,7 +15,7 @@ from confprobench_hf.files import replacing
 from confprobench_hf.runner.launch import open_dataset
 from confprobench_hf.runner.plan import Plan
 from confprobench_hf.runner.predictions import derive
-from confprobench_hf.store import Judged, RunFolder
+from confprobench_hf.store import Judged, Replies, RunFolder
 from confprobench_hf.tasks import make_task
 from confprobench_hf.tasks.base import TaskSettings
 
@@ -25,8 +25,12 @@ log = logging.getLogger(__name__)
 def load_run(path: str | Path) -> Judged:
     """Parse a run's raw replies again, and bring its `predictions.parquet` up to date."""
     run = RunFolder.open(path)
-    dataset = open_dataset(run)
-    derived = derive(Plan(dataset, make_task(TaskSettings(**run.manifest["settings"])), run.replies()))
+    return read_run(run, open_dataset(run), run.replies())
+
+
+def read_run(run: RunFolder, dataset: DatasetFolder, replies: Replies) -> Judged:
+    """`load_run`, for a caller that needs the dataset and the replies too."""
+    derived = derive(Plan(dataset, make_task(TaskSettings(**run.manifest["settings"])), replies))
     if not derived.predictions.num_rows:
         raise InputError(f"{run.path} has no finished judgment yet. Run the same command again to resume it.")
     _save(derived.predictions, run.predictions_path)
