@@ -79,6 +79,7 @@ class _Writer:
         self._schema = schema
         self._file = pq.ParquetWriter(path, schema, compression="zstd", write_statistics=False)
         self._pending: list[pa.Table] = []
+        self._pending_bytes = 0
 
     def add(self, row: dict[str, Any]) -> None:
         try:
@@ -88,13 +89,14 @@ class _Writer:
         self.digest.update(json.dumps(table.to_pylist(), sort_keys=True, default=_hashable).encode())
         self.rows += 1
         self._pending.append(table)
-        if len(self._pending) >= _GROUP_ROWS or sum(pending.nbytes for pending in self._pending) >= _GROUP_BYTES:
+        self._pending_bytes += table.get_total_buffer_size()
+        if len(self._pending) >= _GROUP_ROWS or self._pending_bytes >= _GROUP_BYTES:
             self.flush()
 
     def flush(self) -> None:
         if self._pending:
             self._file.write_table(pa.concat_tables(self._pending))
-            self._pending = []
+            self._pending, self._pending_bytes = [], 0
 
     def close(self) -> None:
         self._file.close()

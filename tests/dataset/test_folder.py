@@ -161,3 +161,9 @@ def test_writing_and_reading_do_not_import_datasets(tmp_path):
         [sys.executable, "-c", script, tmp_path / "d"], capture_output=True, text=True, cwd=VERSION_1.parents[3]
     )
     assert done.stdout == "set()\n", done.stderr
+
+
+def test_large_images_make_smaller_row_groups(tmp_path):
+    large = (Picture.from_bytes(bytes(5 * 2**20)),)
+    folder = write_made_up(tmp_path, problems=[replace(problem, images=large) for problem in made_up(5).problems])
+    assert pq.ParquetFile(folder.path / folder.manifest.parts["original"].file).num_row_groups == 3
