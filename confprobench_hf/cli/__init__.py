@@ -6,7 +6,6 @@ import logging
 import sys
 from collections.abc import Sequence
 from importlib import import_module
-from importlib.util import find_spec
 
 import typer
 
@@ -34,8 +33,7 @@ def _application() -> typer.Typer:
     )
     application.callback()(_root)
     for name in _COMMANDS:
-        if find_spec(f"{__name__}.{name}"):
-            application.command(name)(import_module(f"{__name__}.{name}").command)
+        application.command(name)(import_module(f"{__name__}.{name}").command)
     return application
 
 
