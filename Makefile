@@ -10,11 +10,11 @@ $(BIN)/python:
 	$(PYTHON) -m venv .venv
 
 .venv/installed: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[app]"
+	$(BIN)/python -m pip install $(PIP_FLAGS) -e ".[app]"
 	touch $@
 
 .venv/installed-dev: setup.cfg | $(BIN)/python
-	$(BIN)/python -m pip install -e ".[app,dev]"
+	$(BIN)/python -m pip install $(PIP_FLAGS) -e ".[app,dev]"
 	touch .venv/installed $@
 
 demo: .venv/installed
