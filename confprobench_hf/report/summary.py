@@ -103,7 +103,7 @@ def _pairwise(results: Results) -> Iterator[str]:
             others += f", and always choosing the longer response {percent(baselines['longer']['accuracy']['value'])}"
         yield f"It agrees with the label in {percent(got['accuracy'])} of verdicts. {others}."
     if got["swap_consistency"] is None:
-        yield "No pair was judged in both orders, so swap consistency is unknown."
+        yield "No pair has a usable verdict in both orders, so swap consistency is unknown."
         return
     text = f"It gives the same verdict in both orders for {percent(got['swap_consistency'])} of pairs"
     first = metrics["prefers_first"]
