@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 
 from confprobench_hf import InputError, api, rsg
+from tests.support.evaluate_caches import isolate
 from tests.support.score_judges import score_frame
 
 FOLDER = Path(__file__).parents[2] / "metrics" / "rsg"
@@ -44,11 +45,8 @@ def test_bad_input_is_named(options, message):
 def test_module_agrees_with_the_command_and_its_card_runs(tmp_path, monkeypatch):
     import evaluate
 
-    monkeypatch.setattr(evaluate.config, "HF_MODULES_CACHE", tmp_path / "modules")
-    monkeypatch.setattr(evaluate.config, "HF_METRICS_CACHE", tmp_path / "metrics")
-    module = evaluate.load(
-        str(FOLDER), dynamic_modules_path=evaluate.loading.init_dynamic_modules("rsg_test", tmp_path)
-    )
+    isolate(monkeypatch, tmp_path)
+    module = evaluate.load(str(FOLDER))
     table = score_frame(300, raters=3).assign(problem_id=lambda frame: frame.index // 2 * 7 % 151)
     rows = table.filter(like="logprob_").to_numpy().tolist()
     module.add_batch(predictions=table["prediction"], references=table["score"])

@@ -1,5 +1,4 @@
 import re
-import sys
 from pathlib import Path
 
 import numpy as np
@@ -7,6 +6,7 @@ import pytest
 
 import confprobench_hf
 from confprobench_hf import InputError
+from tests.support.evaluate_caches import isolate
 from tests.support.predictions import WORKED
 
 METRICS = Path(__file__).parents[2] / "metrics"
@@ -14,13 +14,7 @@ METRICS = Path(__file__).parents[2] / "metrics"
 
 @pytest.fixture(autouse=True)
 def private_caches(tmp_path, monkeypatch):
-    import evaluate
-
-    for cache in ("HF_MODULES_CACHE", "HF_METRICS_CACHE"):
-        monkeypatch.setattr(evaluate.config, cache, tmp_path / cache)
-    monkeypatch.setattr(sys, "path", list(sys.path))
-    for name in [name for name in sys.modules if name.startswith("evaluate_modules")]:
-        monkeypatch.delitem(sys.modules, name)
+    isolate(monkeypatch, tmp_path)
 
 
 def compute(name, predictions, references, **options):
