@@ -14,10 +14,11 @@ from confprobench_hf.analysis.ratings import RATINGS
 from confprobench_hf.analysis.steps import STEPS
 from confprobench_hf.analysis.views import Analysis, View, texts
 from confprobench_hf.scoring.arrays import Codes
-from confprobench_hf.scoring.bootstrap import interval, resample, tally
+from confprobench_hf.scoring.bootstrap import Tally, interval, resample, tally
 from confprobench_hf.scoring.statistic import Figure, mean_of_figures
 
 ANALYSES: Mapping[str, Analysis] = {"steps": STEPS, "score": RATINGS, "pairwise": PAIRWISE}
+_BATCH_BYTES = 24 * 2**20
 
 
 @dataclass(frozen=True)
@@ -56,17 +57,47 @@ def measure(
     sheets: Mapping[Any, Iterable[View]], problems: Codes, draws: int = 0, seed: int = 0
 ) -> dict[Any, dict[str, Measured]]:
     """The figures of each set of views. `problems` has the unit of resampling of each row of the table."""
-    owners, tallies = [], []
-    for key, views in sheets.items():
-        for view in views:
-            ok = view.rows["ok"].to_numpy()
-            rows = view.rows if ok.all() else view.rows[ok]
-            owners.append((key, len(ok) - len(rows)))
-            tallies.append(tally(problems[rows["row"].to_numpy()], view.statistics(rows)))
-    measured: dict[Any, dict[str, Measured]] = {key: {} for key in sheets}
-    for (key, failed), figures in zip(owners, resample(tallies, draws, seed), strict=True):
-        measured[key] |= {name: Measured(figure, failed) for name, figure in figures.items()}
-    return {key: _with_overall(figures) for key, figures in measured.items()}
+    tallied = {key: _tallied(views, problems) for key, views in sheets.items()}
+    return _resampled(tallied, draws, seed)
+
+
+def measure_with_parts(
+    whole: Iterable[View], parts: Iterable[tuple[Any, Iterable[View]]], problems: Codes, draws: int, seed: int
+) -> dict[Any, dict[str, Measured]]:
+    """As `measure`, with `whole` under the key None. Only a few of its `parts` are in memory at a time."""
+    batch = {None: _tallied(whole, problems)}
+    # A tally without terms keeps every problem in each batch's resamples, so that all batches draw the same ones.
+    everyone = np.unique(np.concatenate([each.problems for each, _ in batch[None]]))
+    anchor = Tally(everyone, np.zeros((0, everyone.size)), [])
+    measured = {}
+    for key, views in parts:
+        if sum(each.sums.nbytes for sheet in batch.values() for each, _ in sheet) > _BATCH_BYTES:
+            measured |= _resampled(batch, draws, seed, anchor)
+            batch = {}
+        batch[key] = _tallied(views, problems)
+    return measured | _resampled(batch, draws, seed, anchor)
+
+
+def _tallied(views: Iterable[View], problems: Codes) -> list[tuple[Tally, int]]:
+    """Each view's tally, and how many of its rows failed."""
+    found = []
+    for view in views:
+        ok = view.rows["ok"].to_numpy()
+        rows = view.rows if ok.all() else view.rows[ok]
+        found.append((tally(problems[rows["row"].to_numpy()], view.statistics(rows)), len(ok) - len(rows)))
+    return found
+
+
+def _resampled(
+    sheets: Mapping[Any, list[tuple[Tally, int]]], draws: int, seed: int, *beside: Tally
+) -> dict[Any, dict[str, Measured]]:
+    figures = iter(resample([*(each for sheet in sheets.values() for each, _ in sheet), *beside], draws, seed))
+    return {
+        key: _with_overall(
+            {name: Measured(figure, failed) for _, failed in sheet for name, figure in next(figures).items()}
+        )
+        for key, sheet in sheets.items()
+    }
 
 
 def _with_overall(measured: dict[str, Measured]) -> dict[str, Measured]:

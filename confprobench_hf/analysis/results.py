@@ -11,7 +11,7 @@ import pandas as pd
 
 from confprobench_hf.analysis import breakdowns, steps
 from confprobench_hf.analysis.cautions import cautions, near_chance
-from confprobench_hf.analysis.measuring import ANALYSES, Measured, as_json, measure, problem_codes
+from confprobench_hf.analysis.measuring import ANALYSES, Measured, as_json, measure, measure_with_parts, problem_codes
 from confprobench_hf.analysis.views import Analysis, View, holds, judgments, texts
 from confprobench_hf.errors import InputError
 from confprobench_hf.schema import ORIGINAL, REPEAT, STATUSES
@@ -95,11 +95,11 @@ def _metrics(
         shown["error_type"] = steps.BY_ERROR_TYPE
     for column in columns:
         splits.setdefault(column, breakdowns.by_group(views, *breakdowns.groups(frame, column)))
-    parts = {(column, name): part for column, split in splits.items() for name, part in split}
-    measured = measure({None: views, **parts}, problem_codes(frame), draws, seed)
+    parts = (((column, name), part) for column, split in splits.items() for name, part in split)
+    measured = measure_with_parts(views, parts, problem_codes(frame), draws, seed)
 
     groups: dict[str, Any] = {}
-    for column, name in parts:
+    for column, name in filter(None, measured):
         figures = measured[column, name]
         if column == "error_type" and DELTA_P + name in measured[None]:
             figures["delta_p"] = Measured(measured[None][DELTA_P + name].figure, figures["mean_p_wrong"].failed)

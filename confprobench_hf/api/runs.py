@@ -36,13 +36,17 @@ def read_run(run: RunFolder, dataset: DatasetFolder, replies: Replies) -> Judged
     _save(derived.predictions, run.predictions_path)
     if derived.repeats.num_rows:
         _save(derived.repeats, run.repeats_path)
-    return Judged(
+    judged = Judged(
         task=dataset.task,
         predictions=derived.predictions.to_pandas(),
         provenance=_provenance(run, dataset) | {"usage": derived.usage},
         repeats=derived.repeats.to_pandas() if derived.repeats.num_rows else None,
         unfinished=derived.unfinished,
     )
+    # Arrow keeps freed memory for itself, where the analysis, in NumPy, could not reuse it.
+    del derived
+    pa.default_memory_pool().release_unused()
+    return judged
 
 
 def _provenance(run: RunFolder, dataset: DatasetFolder) -> dict[str, Any]:
