@@ -69,7 +69,7 @@ def measure_with_parts(
     # A tally without terms keeps every problem in each batch's resamples, so that all batches draw the same ones.
     everyone = np.unique(np.concatenate([each.problems for each, _ in batch[None]]))
     anchor = Tally(everyone, np.zeros((0, everyone.size)), [])
-    measured = {}
+    measured: dict[Any, dict[str, Measured]] = {}
     for key, views in parts:
         if sum(each.sums.nbytes for sheet in batch.values() for each, _ in sheet) > _BATCH_BYTES:
             measured |= _resampled(batch, draws, seed, anchor)

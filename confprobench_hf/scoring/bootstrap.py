@@ -80,7 +80,7 @@ def _by_unit(sums: Floats, units: Codes) -> tuple[Codes, Floats]:
     if np.all(units[1:] > units[:-1]):
         return units, sums
     used, position = np.unique(units, return_inverse=True)
-    return used, np.array([np.bincount(position, term) for term in sums]).reshape(len(sums), used.size)
+    return used, np.array([np.bincount(position, term) for term in sums], np.float64).reshape(len(sums), used.size)
 
 
 def resample(tallies: Sequence[Tally], draws: int = 0, seed: int = 0) -> list[dict[str, Figure]]:
