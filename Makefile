@@ -18,7 +18,7 @@ $(BIN)/python:
 	touch .venv/installed $@
 
 demo: .venv/installed
-	$(BIN)/confprobench run --model $(DEMO_MODEL) --limit 12 --max-image-size 512
+	$(BIN)/confprobench run --model $(DEMO_MODEL) --limit 8 --max-image-size 512
 
 test: .venv/installed-dev
 	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses 2 --dist worksteal
