@@ -21,6 +21,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -42,6 +43,7 @@ from confprobench_hf.tasks import TaskSettings, make_task
 
 IMAGE_SIZE = 512
 BATCH = 4
+UNIT_PASSES = 3
 QUESTION = (
     "The chart shows how many crates a farm sent to market on each day of one month. Every crate holds the same "
     "number of apples, and none were sent back. Read the height of each bar, add the days one after another, and "
@@ -202,35 +204,50 @@ def measure(work: Callable[[], Probabilities], device: torch.device) -> Timing:
 def benchmark(options: argparse.Namespace) -> dict[str, Any]:
     backend, requests = load(options), make_requests(options.steps)
     device = backend.model.device
+    if options.no_onednn:
+        backend._forward.onednn_layers.clear()
     path = backend.prepare(requests)["path"]
     baselines = Baselines(backend, requests)
     keys = list(baselines.inputs)
 
-    # Taking turns spreads any drift in the machine's speed over all three.
-    ways = {
-        "ours": lambda: ours(backend, requests),
-        "unit": lambda: baselines.plain(keys[:1]),
-        "cache": baselines.cached,
-    }
-    rounds = [{name: measure(work, device) for name, work in ways.items()} for _ in range(options.repeats)]
-    seconds = {name: statistics.median(each[name].seconds for each in rounds) for name in ways}
-    trial = measure(lambda: baselines.plain(keys[:BATCH], BATCH), device)
-    batch = BATCH if trial.seconds / len(trial.p) < seconds["unit"] else 1
+    # The first calls pay for memory that later ones reuse. They also show whether batches help (a).
+    ours(backend, requests)
+    baselines.plain(keys[:1])
+    trials = {size: measure(partial(baselines.plain, keys[:BATCH], size), device).seconds for size in (1, BATCH)}
+    batch = min(trials, key=trials.__getitem__)
     timed = keys
     if options.plain_passes and options.plain_passes < len(keys):
         timed = [keys[round(index)] for index in np.linspace(0, len(keys) - 1, options.plain_passes)]
-    plain = measure(lambda: baselines.plain(timed, batch), device)
-    seconds["plain"] = plain.seconds * len(keys) / len(timed)
 
-    first = {**rounds[0], "plain": plain}
+    # Taking turns spreads any drift in the machine's speed over all four. Each round has a share of (a).
+    rounds: dict[str, list[Timing]] = {"ours": [], "unit": [], "cache": [], "plain": []}
+    for share in np.array_split(np.arange(len(timed)), options.repeats):
+        ways = {
+            "unit": lambda: baselines.plain(keys[:1] * UNIT_PASSES),
+            "ours": lambda: ours(backend, requests),
+            "plain": partial(baselines.plain, [timed[index] for index in share], batch),
+            "cache": baselines.cached,
+        }
+        for name, work in ways.items():
+            rounds[name].append(measure(work, device))
+    seconds = {name: statistics.mean(each.seconds for each in timings) for name, timings in rounds.items()}
+    seconds["unit"] /= UNIT_PASSES
+    seconds["plain"] *= options.repeats * len(keys) / len(timed)
+
+    expected = [each.p for way in ("plain", "cache") for each in rounds[way]]
     return {
         "speedup_plain": seconds["plain"] / seconds["ours"],
         "speedup_cache": seconds["cache"] / seconds["ours"],
         "passes": seconds["ours"] / seconds["unit"],
-        "max_diff": max(abs(first["ours"].p[key] - p) for way in ("plain", "cache") for key, p in first[way].p.items()),
+        "max_diff": max(abs(found.p[key] - p[key]) for found in rounds["ours"] for p in expected for key in p),
         "seconds": seconds,
-        "peak_mb": {name: timing.peak_mb for name, timing in first.items()},
+        "passes_by_round": [
+            UNIT_PASSES * found.seconds / unit.seconds
+            for found, unit in zip(rounds["ours"], rounds["unit"], strict=True)
+        ],
+        "peak_mb": {name: max(each.peak_mb for each in timings) for name, timings in rounds.items()},
         "path": path,
+        "onednn": bool(backend._forward.onednn_layers),
         "model": options.model,
         "random_weights": options.random_weights,
         "steps": options.steps,
@@ -250,6 +267,8 @@ def show(result: dict[str, Any]) -> None:
     names = {"unit": "one plain pass", "plain": "(a) plain passes", "cache": "(b) cache reused", "ours": "(c) ours"}
     for way, name in names.items():
         print(f"  {name:18}{result['seconds'][way]:9.2f} s{result['peak_mb'][way]:9.0f} MB at peak")
+    if result["onednn"]:
+        print("  (c) multiplies matrices with oneDNN, and the others with PyTorch's default. See --no-onednn.")
     if result["plain_passes_timed"] < result["questions"]:
         print("  (a) is extrapolated from {plain_passes_timed} passes".format(**result))
     print("Ours is {speedup_plain:.1f} times as fast as (a) and {speedup_cache:.2f} times as (b).".format(**result))
@@ -262,7 +281,7 @@ def main() -> None:
     parser.add_argument("--device", help="default: CUDA or MPS where present")
     parser.add_argument("--dtype", default="auto")
     parser.add_argument("--steps", type=int, default=20)
-    parser.add_argument("--repeats", type=int, default=3, help="for the medians of (b), (c) and the unit")
+    parser.add_argument("--repeats", type=int, default=5, help="rounds, over which the times are averaged")
     parser.add_argument("--plain-passes", type=int, help="time only this many passes of (a), and extrapolate")
     parser.add_argument("--random-weights", action="store_true", help="take the model's size, but not its weights")
     parser.add_argument("--no-onednn", action="store_true", help="keep (c) from using oneDNN on AMD processors")
@@ -270,7 +289,6 @@ def main() -> None:
     options = parser.parse_args()
     if min(options.steps, options.repeats) < 1:
         parser.error("--steps and --repeats must be at least 1")
-    torch.backends.mkldnn.enabled = not options.no_onednn
     result = benchmark(options)
     if options.json:
         print(json.dumps(result, indent=2))

@@ -12,6 +12,7 @@ import multiprocessing
 import resource
 import sys
 import tempfile
+import threading
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
@@ -46,17 +47,25 @@ def run(model: str, data: Path, out: Path, device: str | None) -> dict[str, Any]
 
     loaded = last_pass = inside = 0.0
     load = local.load
+    # Passes run side by side, so the clock runs while any is in the model.
+    running, lock = 0, threading.Lock()
 
     def enter(*_: Any) -> None:
-        nonlocal inside
-        inside -= time.perf_counter()
+        nonlocal inside, running
+        with lock:
+            if not running:
+                inside -= time.perf_counter()
+            running += 1
 
     def leave(module: Any, *_: Any) -> None:
-        nonlocal inside, last_pass
+        nonlocal inside, last_pass, running
         if module.device.type != "cpu":
             torch.accelerator.synchronize()
-        last_pass = time.perf_counter()
-        inside += last_pass
+        with lock:
+            running -= 1
+            if not running:
+                last_pass = time.perf_counter()
+                inside += last_pass
 
     def load_and_watch(settings: Any) -> Any:
         nonlocal loaded

@@ -1,9 +1,11 @@
 """Requests for the back ends that run a model, and what the model itself says to them."""
 
 import io
+import math
 from itertools import pairwise
 
 import numpy as np
+import pytest
 import torch
 from PIL import Image
 
@@ -90,6 +92,16 @@ def mass(backend, logprobs, *tokens):
 def word_mass(backend, logprobs, word):
     forms = (word, word.lower(), word.upper())
     return mass(backend, logprobs, *(space + form for space in ("", "Ġ") for form in forms))
+
+
+def assert_equals_plain_passes(backend, requests, tolerance=1e-4):
+    replies = by_key(backend, requests)
+    for request in requests:
+        expected = plain_logprobs(backend, request)
+        for label in request.labels:
+            found = replies[request.key].logprobs[label]
+            assert found == pytest.approx(math.log(word_mass(backend, expected, label)), abs=tolerance)
+    return replies
 
 
 def scripted_backend(*script, reply_start=""):

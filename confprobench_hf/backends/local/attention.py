@@ -12,14 +12,17 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 from torch.nn.functional import scaled_dot_product_attention
 from transformers import AttentionInterface, AttentionMaskInterface
 
-from confprobench_hf.backends.local.prompts import Tokens
+from confprobench_hf.backends.local.prompts import Tokens, common_length
+from confprobench_hf.backends.local.streams import Relay
+
+T = TypeVar("T")
 
 _NAME = "confprobench_tree"
 _UNSUPPORTED = ("softcap", "s_aux", "position_bias")
@@ -63,8 +66,17 @@ class _Rule:
 @dataclass(frozen=True)
 class _Block:
     queries: slice | torch.Tensor
-    keys: slice | torch.Tensor
     bias: torch.Tensor
+    """Queries by keys: 0 where the query sees the key."""
+
+
+@dataclass(frozen=True)
+class _Sweep:
+    """Keys that are gathered once, for blocks that each meet the first so many of them."""
+
+    slots: Tokens
+    keys: slice | torch.Tensor
+    blocks: list[_Block]
 
 
 @dataclass(eq=False)
@@ -83,8 +95,23 @@ class TreePass:
     """The tokens whose output is wanted. The last layer skips all others."""
     layers: int
     block_size: int
+    relay: Relay
+    place: int
+    """Its place among the passes of the relay."""
     calls: int = 0
-    _blocks: dict[tuple[_Rule, torch.device, bool], list[_Block]] = field(default_factory=dict)
+    _plans: dict[tuple[_Rule, torch.device, bool], list[_Sweep]] = field(default_factory=dict)
+
+    def run(self, work: Callable[[], T]) -> T:
+        """Call the model, inside `tree_attention`, for this pass."""
+        token = current_pass.set(self)
+        try:
+            result = work()
+        finally:
+            current_pass.reset(token)
+            self._plans.clear()
+        if self.calls != self.layers:
+            raise NotPackableError(f"{self.calls} of its {self.layers} layers use the library's attention")
+        return result
 
     def attend(
         self, query: torch.Tensor, key: torch.Tensor, value: torch.Tensor, rule: _Rule, scale: float | None
@@ -92,33 +119,44 @@ class TreePass:
         _, heads, count, _ = query.shape
         if count != len(self.branch) or key.shape[2] != count:
             raise NotPackableError("its attention does not run over the prompt's own tokens")
-        keys = self.store.write((self.calls, "keys"), self.start, key[0])
-        values = self.store.write((self.calls, "values"), self.start, value[0])
+        with self.relay.turn(self.place):
+            keys = self.store.write((self.calls, "keys"), self.start, key[0])
+            values = self.store.write((self.calls, "values"), self.start, value[0])
         self.calls += 1
         groups = heads // key.shape[1]
         # Heads that share their keys become one batch entry, so that the keys need no copies.
         grouped = query[0].unflatten(0, (-1, groups))
         output = query.new_zeros(count, heads, value.shape[-1])
-        for block in self._plan(rule, query, self.calls == self.layers):
-            attended = scaled_dot_product_attention(
-                grouped[:, :, block.queries],
-                _take(keys, block.keys)[:, None].expand(-1, groups, -1, -1),
-                _take(values, block.keys)[:, None].expand(-1, groups, -1, -1),
-                attn_mask=block.bias,
-                scale=scale,
-            )
-            output[block.queries] = attended.flatten(0, 1).transpose(0, 1)
+        for sweep in self._plan(rule, query, self.calls == self.layers):
+            seen = [_take(states, sweep.keys)[:, None].expand(-1, groups, -1, -1) for states in (keys, values)]
+            for block in sweep.blocks:
+                block_keys, block_values = (states[:, :, : block.bias.shape[-1]] for states in seen)
+                attended = scaled_dot_product_attention(
+                    grouped[:, :, block.queries], block_keys, block_values, attn_mask=block.bias, scale=scale
+                )
+                output[block.queries] = attended.flatten(0, 1).transpose(0, 1)
         return output[None]
 
-    def _plan(self, rule: _Rule, query: torch.Tensor, last: bool) -> list[_Block]:
+    def _plan(self, rule: _Rule, query: torch.Tensor, last: bool) -> list[_Sweep]:
         name = (rule, query.device, last)
-        if name not in self._blocks:
-            rows = self.reads if last else np.arange(len(self.branch))
-            pieces = np.array_split(rows, -(-len(rows) // self.block_size))
-            self._blocks[name] = [self._block(piece, rule, query) for piece in pieces]
-        return self._blocks[name]
+        if name not in self._plans:
+            sweeps: list[_Sweep] = []
+            for rows in reversed(self._pieces(self.reads if last else np.arange(len(self.branch)))):
+                slots, block = self._block(rows, rule, query)
+                if not sweeps or common_length(slots, sweeps[-1].slots) < len(slots):
+                    sweeps.append(_Sweep(slots, _index(slots, query.device), []))
+                sweeps[-1].blocks.append(block)
+            self._plans[name] = sweeps
+        return self._plans[name]
 
-    def _block(self, rows: Tokens, rule: _Rule, query: torch.Tensor) -> _Block:
+    def _pieces(self, rows: Tokens) -> list[Tokens]:
+        """The rows of each block. One ends where the tree forks far back, or it would meet the keys of both sides."""
+        falls = -np.diff(self.depth[self.start + rows])
+        runs = np.split(rows, np.flatnonzero(falls > self.block_size) + 1)
+        return [piece for run in runs for piece in np.array_split(run, -(-len(run) // self.block_size))]
+
+    def _block(self, rows: Tokens, rule: _Rule, query: torch.Tensor) -> tuple[Tokens, _Block]:
+        """The slots that the rows see, and their block."""
         branches, branch_of_row = np.unique(self.branch[rows], return_inverse=True)
         on_path = np.zeros((len(branches), len(self.depth)), dtype=bool)
         for row, branch in enumerate(branches):
@@ -136,7 +174,7 @@ class TreePass:
         needed = visible.any(dim=0)
         visible = visible[:, needed].to(query.device)
         bias = query.new_zeros(visible.shape).masked_fill_(~visible, -torch.inf)
-        return _Block(_index(rows, query.device), _index(slots[needed.cpu().numpy()], query.device), bias[None, None])
+        return slots[needed.cpu().numpy()], _Block(_index(rows, query.device), bias[None, None])
 
 
 def _take(states: torch.Tensor, slots: slice | torch.Tensor) -> torch.Tensor:
@@ -150,7 +188,7 @@ def _index(rising: Tokens, device: torch.device) -> slice | torch.Tensor:
     return torch.from_numpy(rising).to(device)
 
 
-_current: ContextVar[TreePass] = ContextVar("tree_pass")
+current_pass: ContextVar[TreePass] = ContextVar("tree_pass")
 
 
 def _attention(
@@ -167,7 +205,7 @@ def _attention(
     for name in _UNSUPPORTED:
         if options.get(name) is not None:
             raise NotPackableError(f"its attention uses {name}")
-    return _current.get().attend(query, key, value, attention_mask, scaling), None
+    return current_pass.get().attend(query, key, value, attention_mask, scaling), None
 
 
 def _mask(*, mask_function: Callable[..., torch.Tensor], device: Any = "cpu", **_: Any) -> _Rule:
@@ -179,17 +217,13 @@ AttentionMaskInterface.register(_NAME, _mask)
 
 
 @contextmanager
-def tree_attention(configs: Sequence[Any], tree_pass: TreePass) -> Iterator[None]:
+def tree_attention(configs: Sequence[Any]) -> Iterator[None]:
     """Run the layers that read these configurations over a tree."""
     before = [config._attn_implementation for config in configs]
-    token = _current.set(tree_pass)
     try:
         for config in configs:
             config._attn_implementation = {"": _NAME}
         yield
     finally:
-        _current.reset(token)
         for config, implementation in zip(configs, before, strict=True):
             config._attn_implementation = {"": implementation}
-    if tree_pass.calls != tree_pass.layers:
-        raise NotPackableError(f"{tree_pass.calls} of its {tree_pass.layers} layers use the library's attention")

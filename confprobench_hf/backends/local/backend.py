@@ -26,6 +26,7 @@ from confprobench_hf.backends.local.encoder import Encoder
 from confprobench_hf.backends.local.forward import Forward
 from confprobench_hf.backends.local.prompts import Prompt
 from confprobench_hf.backends.local.readers import READERS, PlainReader, Reader
+from confprobench_hf.backends.local.streams import single_core_threads
 from confprobench_hf.backends.local.writing import Vocabulary
 from confprobench_hf.errors import BackendError
 from confprobench_hf.messages import Context, Key, LabelRequest, Reply, Request, TextRequest
@@ -94,7 +95,8 @@ class LocalBackend:
     def _prepare_ahead(self, groups: Iterable[Sequence[Request]]) -> Iterator[list[Job | Reply]]:
         """Decode images and tokenise on another thread while the model runs."""
         pending: deque[Future[list[Job | Reply]]] = deque()
-        with ThreadPoolExecutor(1, thread_name_prefix="confprobench-encode") as pool:
+        make_pool = single_core_threads if self._forward.device.type == "cpu" else ThreadPoolExecutor
+        with make_pool(1, "confprobench-encode") as pool:
             for group in groups:
                 if self.path is None:
                     self.prepare(group)

@@ -3,13 +3,18 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from contextvars import ContextVar
 from typing import Any
 
 import torch
 
 from confprobench_hf.backends.local.kernels import layers_for_onednn
 from confprobench_hf.backends.local.prompts import Pixels, Stem, Tokens
+from confprobench_hf.backends.local.streams import Streams
+
+_positions: ContextVar[torch.Tensor | None] = ContextVar("positions")
 
 
 class Forward:
@@ -20,6 +25,7 @@ class Forward:
         self.device: torch.device = model.device if model.device.type != "meta" else torch.device("cpu")
         self.decoder = model.get_decoder()
         self.onednn_layers = layers_for_onednn(model)
+        self.streams = Streams(model)
         self._parameters = set(inspect.signature(model.forward).parameters)
         self.cache_name = next(
             (name for name in ("cache", "cache_params") if name in self._parameters), "past_key_values"
@@ -45,24 +51,29 @@ class Forward:
         output = self.model(**inputs)
         return output.logits[0, -keep:] if isinstance(keep, int) else output.logits[0, keep], output
 
+    @contextmanager
+    def watching_positions(self) -> Iterator[None]:
+        """What `run_stem` must be called in. It stands apart, as no hook may come or go while a stream runs."""
+
+        def note(module: Any, arguments: Any, keywords: dict[str, Any]) -> None:
+            _positions.set(keywords.get("position_ids"))
+
+        with self.decoder.register_forward_pre_hook(note, with_kwargs=True):
+            yield
+
     def run_stem(self, stem: Stem, **options: Any) -> tuple[int, Any]:
         """Run a stem. Returns by how much the positions of later text exceed its index, and the model's output.
 
         Multimodal rotary positions count an image by its side, not its area. Each family works that out in its own
         way, so the positions are read as they reach the decoder.
         """
-        offset = 0
-
-        def note_offset(module: Any, arguments: Any, keywords: dict[str, Any]) -> None:
-            nonlocal offset
-            if (positions := keywords.get("position_ids")) is not None:
-                offset = int(positions.flatten()[-1]) - (len(stem.tokens) - 1)
-
         inputs = self.inputs(stem, stem.tokens) | options
         if stem.pixels is not None and "mm_encoder_outputs" in self._parameters:
             inputs = self._with_features(inputs, stem.pixels)
-        with self.decoder.register_forward_pre_hook(note_offset, with_kwargs=True):
-            _, output = self(inputs)
+        _positions.set(None)
+        _, output = self(inputs)
+        positions = _positions.get()
+        offset = 0 if positions is None else int(positions.flatten()[-1]) - (len(stem.tokens) - 1)
         if stem.pixels is not None:
             stem.pixels.features = getattr(output, "image_outputs", None)
         return offset, output

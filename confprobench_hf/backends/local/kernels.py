@@ -1,4 +1,4 @@
-"""Faster float32 matrix products on AMD processors, where PyTorch's default library, MKL, is slower than oneDNN."""
+"""Faster float32 matrix products on AMD processors with AVX-512, where oneDNN beats PyTorch's default, MKL."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ _FEWEST_WEIGHTS = 2**16
 
 def layers_for_onednn(model: Any) -> list[torch.nn.Linear]:
     """The linear layers that gain from oneDNN on this machine, leaving out quantised and hooked ones."""
-    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled and _is_amd()):
+    if not (torch.backends.mkldnn.is_available() and torch.backends.mkldnn.enabled and _is_faster_here()):
         return []
     return [
         layer
@@ -40,8 +40,11 @@ def onednn(layers: Sequence[torch.nn.Linear]) -> Iterator[None]:
             del layer.forward
 
 
-def _is_amd() -> bool:
-    return "AMD" in torch.cpu.get_capabilities().get("cpu_name", "") and hasattr(torch.ops.mkldnn, "_linear_pointwise")
+def _is_faster_here() -> bool:
+    """With AVX2 alone, MKL is the faster."""
+    cpu = torch.cpu.get_capabilities()
+    suits = "AMD" in cpu.get("cpu_name", "") and bool(cpu.get("avx512_f"))
+    return suits and hasattr(torch.ops.mkldnn, "_linear_pointwise")
 
 
 def _linear(layer: torch.nn.Linear, states: torch.Tensor) -> torch.Tensor:

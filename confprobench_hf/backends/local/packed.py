@@ -3,22 +3,29 @@
 from __future__ import annotations
 
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Any
+from functools import partial
+from itertools import groupby
+from typing import Any, TypeVar
 
 import numpy as np
 import torch
 
-from confprobench_hf.backends.local.attention import NotPackableError, Store, TreePass, tree_attention
+from confprobench_hf.backends.local.attention import NotPackableError, Store, TreePass, current_pass, tree_attention
 from confprobench_hf.backends.local.forward import Forward
 from confprobench_hf.backends.local.kernels import onednn
 from confprobench_hf.backends.local.prompts import NO_IMAGES, Prompt, Stem, Tokens, as_tokens, common_length
+from confprobench_hf.backends.local.streams import Relay
+
+T = TypeVar("T")
 
 # On a CPU, small blocks skip more of the mask and small passes stay in the processor's cache.
 _CPU_BLOCK, _CPU_PASS = 96, 1024
 _GPU_BLOCK = 1024
+# A shorter pass spends too much of its time on reading the weights to be worth a stream.
+_SHORTEST_STREAMED = 128
 
 
 @dataclass(frozen=True)
@@ -36,12 +43,23 @@ class _Root:
     """The position of a token of text, less its depth."""
 
 
+@dataclass(frozen=True)
+class _Piece:
+    """The tokens of one forward pass, described as in `TreePass`."""
+
+    start: int
+    paths: Sequence[Tokens]
+    branch: Tokens
+    reads: Tokens
+
+
 class PackedReader:
     """Reads prompts as a prefix tree, and holds its keys and values until told to forget them."""
 
     def __init__(self, forward: Forward, batch_tokens: int) -> None:
         self._forward = forward
         on_cpu = forward.device.type == "cpu"
+        self._batch_tokens = batch_tokens
         self._pass_tokens = min(batch_tokens, _CPU_PASS) if on_cpu else batch_tokens
         self._block_size = _CPU_BLOCK if on_cpu else _GPU_BLOCK
         text_config = forward.model.config.get_text_config()
@@ -58,9 +76,9 @@ class PackedReader:
     def logits(self, prompts: Sequence[Prompt], *, growing: bool = False) -> torch.Tensor:
         """The logits of the token after each prompt. All prompts are held, whether or not they are `growing`."""
         order = sorted(range(len(prompts)), key=lambda index: prompts[index].order)
-        for index in order:
-            if prompts[index].stem not in self._roots:
-                self._run_stem(prompts[index].stem)
+        stems = dict.fromkeys(prompts[index].stem for index in order)
+        for together in self._waves([stem for stem in stems if stem not in self._roots]):
+            self._run_stems(together)
 
         start = end = len(self._depth)
         grown: list[tuple[_Branch, int]] = []
@@ -104,12 +122,27 @@ class PackedReader:
         self._branches[place - extends : place] = [branch]
         return branch, new
 
-    def _run_stem(self, stem: Stem) -> None:
-        start, depth = len(self._depth), np.arange(len(stem.tokens))
-        self._depth = np.concatenate([self._depth, depth])
-        with self._tree_pass(start, [start + depth], np.zeros_like(depth), depth[-1:]):
-            offset, _ = self._forward.run_stem(stem, use_cache=False)
-        self._roots[stem] = _Root(start + depth, offset)
+    def _waves(self, stems: Sequence[Stem]) -> Iterator[list[Stem]]:
+        """Stems go side by side where every stream gets one of the same length, with images of its own to encode."""
+        streams = self._forward.streams.count
+        for length, run in groupby(stems, lambda stem: len(stem.tokens)):
+            alike = list(run)
+            for wave in (alike[start : start + streams] for start in range(0, len(alike), streams)):
+                if len({stem.pixels for stem in wave}) == streams and length * streams <= self._batch_tokens:
+                    yield wave
+                else:
+                    yield from ([stem] for stem in wave)
+
+    def _run_stems(self, stems: Sequence[Stem]) -> None:
+        depth = np.arange(len(stems[0].tokens))
+        starts = [len(self._depth) + place * len(depth) for place in range(len(stems))]
+        self._depth = np.concatenate([self._depth, np.tile(depth, len(stems))])
+        pieces = [_Piece(start, [start + depth], np.zeros_like(depth), depth[-1:]) for start in starts]
+        calls = [partial(self._forward.run_stem, stem, use_cache=False) for stem in stems]
+        with self._forward.watching_positions():
+            results = self._run(pieces, calls, side_by_side=len(stems) > 1)
+        for stem, start, (offset, _) in zip(stems, starts, results, strict=True):
+            self._roots[stem] = _Root(start + depth, offset)
 
     def _run_text(self, grown: Sequence[tuple[_Branch, int]], reads: Tokens) -> torch.Tensor:
         start, counts = len(self._depth), [new for _, new in grown]
@@ -121,50 +154,69 @@ class PackedReader:
         self._depth = np.concatenate([self._depth, depth])
         self._store.reserved = len(self._depth)
 
-        logits = []
-        for rows in np.array_split(np.arange(len(tokens)), -(-len(tokens) // self._pass_tokens)):
-            wanted = reads[(reads >= rows[0]) & (reads <= rows[-1])] - rows[0]
-            keep = wanted if len(wanted) else as_tokens([0])
+        def read(rows: Tokens, keep: Tokens, wanted: int) -> torch.Tensor:
             inputs = self._forward.inputs(NO_IMAGES, tokens[rows])
             inputs |= {"position_ids": self._forward.tensor(positions[rows]), "use_cache": False}
-            with self._tree_pass(start + int(rows[0]), paths, branch_of[rows], keep):
-                logits.append(self._forward(inputs, self._forward.tensor(keep)[0])[0][: len(wanted)])
-        return torch.cat(logits)
+            return self._forward(inputs, self._forward.tensor(keep)[0])[0][:wanted]
 
-    @contextmanager
-    def _tree_pass(self, start: int, paths: Sequence[Tokens], branch: Tokens, reads: Tokens) -> Iterator[None]:
-        depth = self._depth[: start + len(branch)]
-        tree_pass = TreePass(self._store, start, paths, branch, depth, reads, self._layers, self._block_size)
-        with (
-            tree_attention(self._configs, tree_pass),
-            _last_mlp_only_at(self._forward.decoder, reads, len(branch)),
-            onednn(self._forward.onednn_layers),
-        ):
-            yield
+        streams = self._forward.streams.count
+        if min(len(tokens), self._batch_tokens) < streams * _SHORTEST_STREAMED:
+            streams = 1
+        at_once = min(streams * self._pass_tokens, self._batch_tokens // streams * streams)
+        pieces, calls = [], []
+        for rows in np.array_split(np.arange(len(tokens)), -(-len(tokens) // at_once) * streams):
+            wanted = reads[(reads >= rows[0]) & (reads <= rows[-1])] - rows[0]
+            keep = wanted if len(wanted) else as_tokens([0])
+            pieces.append(_Piece(start + int(rows[0]), paths, branch_of[rows], keep))
+            calls.append(partial(read, rows, keep, len(wanted)))
+        return torch.cat(self._run(pieces, calls, side_by_side=streams > 1))
+
+    def _run(self, pieces: Sequence[_Piece], calls: Sequence[Callable[[], T]], *, side_by_side: bool) -> list[T]:
+        relay, passes = Relay(len(pieces)), []
+        for place, (piece, call) in enumerate(zip(pieces, calls, strict=True)):
+            tree_pass = TreePass(
+                store=self._store,
+                start=piece.start,
+                paths=piece.paths,
+                branch=piece.branch,
+                depth=self._depth[: piece.start + len(piece.branch)],
+                reads=piece.reads,
+                layers=self._layers,
+                block_size=self._block_size,
+                relay=relay,
+                place=place,
+            )
+            passes.append(partial(tree_pass.run, call))
+        forward = self._forward
+        with tree_attention(self._configs), _last_mlp_only_where_read(forward.decoder), onednn(forward.onednn_layers):
+            return forward.streams.run(passes, relay) if side_by_side else [each() for each in passes]
 
 
 @contextmanager
-def _last_mlp_only_at(decoder: Any, reads: Tokens, count: int) -> Iterator[None]:
+def _last_mlp_only_where_read(decoder: Any) -> Iterator[None]:
     """Nothing follows the last layer, so its feed-forward block matters only where logits are read."""
     layers = getattr(decoder, "layers", None)
     mlp = getattr(layers[-1], "mlp", None) if layers else None
-    if mlp is None or len(reads) == count:
+    if mlp is None:
         yield
         return
-    rows = torch.from_numpy(reads)
-    narrowed = False
+    narrowed: set[TreePass] = set()
 
     def narrow(module: Any, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> Any:
-        nonlocal narrowed
-        narrowed = len(arguments) == 1 and not keywords and arguments[0].shape[:2] == (1, count)
-        return ((arguments[0][:, rows],), keywords) if narrowed else None
+        now = current_pass.get()
+        count = len(now.branch)
+        if len(now.reads) == count or len(arguments) != 1 or keywords or arguments[0].shape[:2] != (1, count):
+            return None
+        narrowed.add(now)
+        return (arguments[0][:, torch.from_numpy(now.reads)],), keywords
 
     def widen(module: Any, arguments: Any, output: Any) -> Any:
-        if not narrowed:
+        if (now := current_pass.get()) not in narrowed:
             return None
+        narrowed.remove(now)
         states = output[0] if isinstance(output, tuple) else output
-        whole = states.new_zeros(1, count, states.shape[-1])
-        whole[:, rows] = states
+        whole = states.new_zeros(1, len(now.branch), states.shape[-1])
+        whole[:, torch.from_numpy(now.reads)] = states
         return (whole, *output[1:]) if isinstance(output, tuple) else whole
 
     with mlp.register_forward_pre_hook(narrow, with_kwargs=True), mlp.register_forward_hook(widen):

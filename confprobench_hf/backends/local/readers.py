@@ -90,7 +90,8 @@ class CacheReader:
         start = Prompt(prompt.stem, prompt.text[:0])
         if prompt.stem is NO_IMAGES:
             return _State(start, None, 0)
-        offset, output = self._forward.run_stem(prompt.stem, use_cache=True)
+        with self._forward.watching_positions():
+            offset, output = self._forward.run_stem(prompt.stem, use_cache=True)
         return _State(start, output[self._forward.cache_name], offset)
 
     def _advance(self, state: _State, prompt: Prompt, length: int, *, copy: bool) -> tuple[torch.Tensor, _State]:

@@ -1,7 +1,6 @@
 """Every path gives what one plain pass gives, and the check picks one that does."""
 
 import logging
-import math
 from dataclasses import replace
 
 import pytest
@@ -10,25 +9,14 @@ import torch
 from confprobench_hf.backends.local import kernels, packed
 from confprobench_hf.messages import Context
 from tests.support.local_judges import (
+    assert_equals_plain_passes,
     by_key,
     library_inputs,
     picture,
-    plain_logprobs,
     step_requests,
     tiny_backend,
-    word_mass,
 )
 from tests.support.tiny_models import VISION_ARCHITECTURES
-
-
-def assert_equals_plain_passes(backend, requests, tolerance=1e-4):
-    replies = by_key(backend, requests)
-    for request in requests:
-        expected = plain_logprobs(backend, request)
-        for label in request.labels:
-            found = replies[request.key].logprobs[label]
-            assert found == pytest.approx(math.log(word_mass(backend, expected, label)), abs=tolerance)
-    return replies
 
 
 def tokens_run(backend):
@@ -190,7 +178,7 @@ def test_many_questions_are_split_and_their_context_is_run_once(monkeypatch):
 def test_onednn_gives_the_same_numbers_and_leaves_the_model_as_it_was(monkeypatch):
     if not torch.backends.mkldnn.is_available():
         pytest.skip("PyTorch was built without oneDNN")
-    monkeypatch.setattr(kernels, "_is_amd", lambda: True)
+    monkeypatch.setattr(kernels, "_is_faster_here", lambda: True)
     monkeypatch.setattr(kernels, "_FEWEST_WEIGHTS", 1)
     monkeypatch.setattr(kernels, "_FEWEST_ROWS", 1)
     backend = tiny_backend()
