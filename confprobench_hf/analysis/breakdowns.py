@@ -11,7 +11,10 @@ import pandas as pd
 from confprobench_hf.analysis.views import View, texts
 from confprobench_hf.errors import InputError
 from confprobench_hf.schema import CONFIGS
-from confprobench_hf.scoring.arrays import Codes
+from confprobench_hf.scoring.arrays import Codes, Flags
+
+Part = tuple[str, Iterator[View]]
+"""A group's name, and its views, each cut out when it is asked for."""
 
 USUAL = ("subject", "difficulty", "n_images", "family", "group")
 MAX_GROUPS = 200
@@ -35,7 +38,7 @@ def groups(frame: pd.DataFrame, column: str) -> tuple[Codes, list[str]]:
     values = [value if isinstance(value, int | float) else str(value) for value in found.tolist()]
     names = list(dict.fromkeys([*map(_name, sorted(values, key=_order)), _MISSING]))
     place = {name: position for position, name in enumerate(names)}
-    return np.array([*(place[_name(value)] for value in values), place[_MISSING]])[codes], names
+    return np.array([*(place[_name(value)] for value in values), place[_MISSING]], np.int32)[codes], names
 
 
 def columns_to_group(frame: pd.DataFrame, asked: Sequence[str]) -> tuple[list[str], list[str]]:
@@ -54,20 +57,19 @@ def columns_to_group(frame: pd.DataFrame, asked: Sequence[str]) -> tuple[list[st
     return list(dict.fromkeys(usual + chosen)), [column for column, size in sizes.items() if size > MAX_GROUPS]
 
 
-def by_group(views: Sequence[View], codes: Codes, names: Sequence[str]) -> Iterator[tuple[str, list[View]]]:
+def by_group(views: Sequence[View], codes: Codes, names: Sequence[str]) -> Iterator[Part]:
     """A perturbed row goes where its original goes."""
     wanted = [view for view in views if view.in_groups]
     members = [codes[view.rows["row"].to_numpy()] for view in wanted]
     for code, name in enumerate(names):
-        parts = [view.only(member == code) for view, member in zip(wanted, members, strict=True)]
-        if any(len(part.rows) for part in parts):
-            yield name, parts
+        yield from _part(name, wanted, [member == code for member in members])
 
 
-def by_variant(views: Sequence[View], frame: pd.DataFrame, column: str) -> Iterator[tuple[str, list[View]]]:
+def by_variant(views: Sequence[View], frame: pd.DataFrame, column: str) -> Iterator[Part]:
     """By `config` or `perturbation`. A row that had several perturbations (`voice+inversion`) counts under each."""
     wanted = [view for view in views if "variant" in view.rows]
     codes, found = pd.factorize(texts(frame, column))
+    codes = codes.astype(np.int32)
     kinds: dict[str, list[int]] = {}
     for code, value in enumerate(found):
         for kind in str(value).split("+") if column == "perturbation" else [value]:
@@ -76,6 +78,9 @@ def by_variant(views: Sequence[View], frame: pd.DataFrame, column: str) -> Itera
         return
     members = [codes[view.rows["variant"].to_numpy()] for view in wanted]
     for kind in sorted(kinds, key=_order):
-        parts = [view.only(np.isin(member, kinds[kind])) for view, member in zip(wanted, members, strict=True)]
-        if any(len(part.rows) for part in parts):
-            yield kind, parts
+        yield from _part(kind, wanted, [np.isin(member, kinds[kind]) for member in members])
+
+
+def _part(name: str, views: Sequence[View], chosen: Sequence[Flags]) -> Iterator[Part]:
+    if any(each.any() for each in chosen):
+        yield name, map(View.only, views, chosen)

@@ -12,13 +12,13 @@ import pandas as pd
 from confprobench_hf.analysis.pairwise import PAIRWISE
 from confprobench_hf.analysis.ratings import RATINGS
 from confprobench_hf.analysis.steps import STEPS
-from confprobench_hf.analysis.views import Analysis, View, texts
+from confprobench_hf.analysis.views import Analysis, View, texts, where
 from confprobench_hf.scoring.arrays import Codes
 from confprobench_hf.scoring.bootstrap import Tally, interval, resample, tally
 from confprobench_hf.scoring.statistic import Figure, mean_of_figures
 
 ANALYSES: Mapping[str, Analysis] = {"steps": STEPS, "score": RATINGS, "pairwise": PAIRWISE}
-_BATCH_BYTES = 24 * 2**20
+_BATCH_BYTES = 12 * 2**20
 
 
 @dataclass(frozen=True)
@@ -82,9 +82,8 @@ def _tallied(views: Iterable[View], problems: Codes) -> list[tuple[Tally, int]]:
     """Each view's tally, and how many of its rows failed."""
     found = []
     for view in views:
-        ok = view.rows["ok"].to_numpy()
-        rows = view.rows if ok.all() else view.rows[ok]
-        found.append((tally(problems[rows["row"].to_numpy()], view.statistics(rows)), len(ok) - len(rows)))
+        rows = where(view.rows, view.rows["ok"])
+        found.append((tally(problems[rows["row"].to_numpy()], view.statistics(rows)), len(view.rows) - len(rows)))
     return found
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import asdict
 from typing import Any
 
@@ -42,6 +42,8 @@ def analyse(
     columns, too_fine = breakdowns.columns_to_group(frame, group_by)
     views = analysis.views(frame, constants)
     metrics, groups = _metrics(frame, analysis, views, columns, draws, seed)
+    by_family = _by_family(frame, views, draws, seed)
+    del views  # The baselines need as much room for their own.
     results = {
         "format": "confprobench results",
         "format_version": FORMAT_VERSION,
@@ -61,7 +63,7 @@ def analyse(
             "noise_floor": _noise_floor(frame, judged.repeats, analysis, constants, draws, seed),
         },
         "breakdowns": groups,
-        "by_family": _by_family(frame, views, draws, seed),
+        "by_family": by_family,
     }
     if judged.task == "score":
         results |= _conformal(judged)
@@ -88,14 +90,18 @@ def _without_types(measured: Mapping[str, Measured]) -> dict[str, Any]:
 def _metrics(
     frame: pd.DataFrame, analysis: Analysis, views: list[View], columns: list[str], draws: int, seed: int
 ) -> tuple[dict[str, Any], dict[str, Any]]:
-    splits = {column: breakdowns.by_variant(views, frame, column) for column in ("config", "perturbation")}
-    shown: dict[str, Sequence[str] | None] = dict.fromkeys(splits)
+    shown: dict[str, Sequence[str] | None] = dict.fromkeys(("config", "perturbation"))
     if analysis is steps.STEPS:
-        splits["error_type"] = breakdowns.by_group(views, *steps.error_types(frame))
         shown["error_type"] = steps.BY_ERROR_TYPE
-    for column in columns:
-        splits.setdefault(column, breakdowns.by_group(views, *breakdowns.groups(frame, column)))
-    parts = (((column, name), part) for column, split in splits.items() for name, part in split)
+
+    def split(column: str) -> Iterator[breakdowns.Part]:
+        if column not in shown:
+            return breakdowns.by_group(views, *breakdowns.groups(frame, column))
+        if column == "error_type":
+            return breakdowns.by_group(views, *steps.error_types(frame))
+        return breakdowns.by_variant(views, frame, column)
+
+    parts = (((column, name), part) for column in dict.fromkeys([*shown, *columns]) for name, part in split(column))
     measured = measure_with_parts(views, parts, problem_codes(frame), draws, seed)
 
     groups: dict[str, Any] = {}
@@ -109,7 +115,7 @@ def _metrics(
 
 def _failures(frame: pd.DataFrame) -> list[dict[str, Any]]:
     """The commonest causes of rows that are not `ok`."""
-    failed = frame[~holds(frame, "status", "ok")]
+    failed = frame.filter(["status", "reason"])[~holds(frame, "status", "ok")]
     causes = pd.DataFrame({"status": failed["status"], "reason": texts(failed, "reason").astype(object).fillna("")})
     counts = causes.groupby(["status", "reason"]).size().sort_values(ascending=False, kind="stable")
     return [

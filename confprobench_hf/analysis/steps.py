@@ -39,8 +39,8 @@ _CONSTANT = ("overall", "crs", "css", "ccs", "auroc", "accuracy", "macro_f1", "b
 
 def error_types(frame: pd.DataFrame) -> tuple[Codes, list[str]]:
     """For each wrong step the index of its type among the names, and -1 for other steps."""
-    kinds = texts(frame, "error_type").astype(object).fillna(UNSPECIFIED).where(numbers(frame, "label") == 0)
-    codes, names = pd.factorize(kinds, sort=True)
+    wrong, codes = numbers(frame, "label") == 0, np.full(len(frame), -1)
+    codes[wrong], names = pd.factorize(texts(frame, "error_type")[wrong].astype(object).fillna(UNSPECIFIED), sort=True)
     if len(names) > MAX_GROUPS:
         raise InputError(
             f"Wrong steps have {len(names):,} different error types. Give kinds of error, not descriptions."
@@ -51,11 +51,11 @@ def error_types(frame: pd.DataFrame) -> tuple[Codes, list[str]]:
 def _type_was_named(frame: pd.DataFrame) -> Floats:
     """1 or 0 for a wrong step whose type the judge could have named, and NaN otherwise."""
     true, named = texts(frame, "error_type"), texts(frame, "predicted_error_type")
-    offered = named.dropna().unique()
-    if not len(offered):
-        return np.full(len(frame), np.nan)
-    hits = true.astype(object).fillna("") == named.astype(object).fillna("")
-    return np.where(true.isin([*ERROR_TYPES, *offered]), hits, np.nan)
+    offered, hits = named.dropna().unique(), np.full(len(frame), np.nan)
+    if len(offered):
+        known = true.isin([*ERROR_TYPES, *offered]).to_numpy()
+        hits[known] = true[known].astype(object) == named[known].astype(object).fillna("")
+    return hits
 
 
 def _views(frame: pd.DataFrame, parameters: Parameters) -> list[View]:

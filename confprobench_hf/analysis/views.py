@@ -31,7 +31,7 @@ class View:
     """Whether breakdowns measure it too."""
 
     def only(self, wanted: Flags) -> View:
-        return replace(self, rows=self.rows[wanted])
+        return replace(self, rows=where(self.rows, wanted))
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -67,18 +67,26 @@ def holds(frame: pd.DataFrame, column: str, value: str) -> Flags:
     return texts(frame, column).isin([value]).to_numpy()
 
 
+def where(rows: pd.DataFrame, wanted: Flags | pd.Series) -> pd.DataFrame:
+    """`rows[wanted]`, without a copy if all are."""
+    return rows if wanted.all() else rows[wanted]
+
+
 def judgments(frame: pd.DataFrame, keys: Sequence[str], **values: np.ndarray) -> pd.DataFrame:
     """The table in numbers only, which is much quicker to slice and join. `item` is the same across configs."""
-    items = pd.factorize(frame["id"])[0]
+    ids = items = pd.factorize(frame["id"])[0]
+    for key in keys:
+        codes, found = pd.factorize(numbers(frame, key), use_na_sentinel=False)
+        items = pd.factorize(items * len(found) + codes)[0]
     common = {
-        "row": np.arange(len(frame)),
-        "id": items,
-        "item": pd.Series(items).groupby([items, *(numbers(frame, key) for key in keys)], dropna=False).ngroup(),
+        "row": np.arange(len(frame), dtype=np.int32),
+        "id": ids.astype(np.int32),
+        "item": items.astype(np.int32),
         "original": holds(frame, "config", ORIGINAL),
         "ok": holds(frame, "status", "ok"),
-        "changed": numbers(frame, "changed"),
+        "changed": numbers(frame, "changed").astype(np.float32),
     }
-    return pd.DataFrame(common | values)
+    return pd.DataFrame(common | values, copy=False)
 
 
 def perturbed_pairs(judged: pd.DataFrame, columns: Sequence[str]) -> pd.DataFrame:
@@ -98,6 +106,7 @@ def with_confidence(rows: pd.DataFrame) -> pd.DataFrame:
 def robustness_views(pairs: pd.DataFrame, parameters: Parameters, moves: Statistics) -> list[View]:
     """CRS and what stands beside it. `pairs` has `confidence` and `verdict`; `moves` adds the task's own figures."""
     usable = with_confidence(pairs)
+    changed = usable.loc[usable["changed"] == 1, ["row", "variant", "ok", "confidence", "confidence_after"]]
     unknown = "the table has no `changed` column" if len(pairs) and pairs["changed"].isna().all() else NO_PAIRS
     undefined = "the judge gave no confidences" if pairs["ok"].any() and not usable["ok"].any() else NO_PAIRS
 
@@ -118,5 +127,5 @@ def robustness_views(pairs: pd.DataFrame, parameters: Parameters, moves: Statist
     return [
         View(usable, lambda rows: [crs(rows, undefined)]),
         View(pairs, beside, in_groups=False),
-        View(usable[usable["changed"] == 1], changed_only, in_groups=False),
+        View(changed, changed_only, in_groups=False),
     ]

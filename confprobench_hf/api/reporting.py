@@ -16,6 +16,7 @@ from confprobench_hf.analysis import analyse
 from confprobench_hf.api.scoring import is_folder, load
 from confprobench_hf.errors import InputError
 from confprobench_hf.hub.privacy import REMOVED, scrub, without_secrets
+from confprobench_hf.memory import release_unused
 from confprobench_hf.messages import Reply
 from confprobench_hf.report import export as exporting
 from confprobench_hf.report import page, recipe
@@ -128,6 +129,7 @@ def write_report(
         # Its warnings begin with the judge's name, which can be a model's folder.
         results["conformal"] = conformal | {"provenance": results["provenance"], "warnings": _named(conformal, results)}
     contents = compose(judged, results, options.get("group_by", ()))
+    release_unused()
     if run:
         text = page.render(contents, recipe.of_run(_public_manifest(run), options), records)
     else:

@@ -6,12 +6,14 @@ import logging
 from pathlib import Path
 from typing import Any
 
+import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
 from confprobench_hf.dataset import DatasetFolder
 from confprobench_hf.errors import InputError
 from confprobench_hf.files import replacing
+from confprobench_hf.memory import release_unused
 from confprobench_hf.runner.launch import open_dataset
 from confprobench_hf.runner.plan import Plan
 from confprobench_hf.runner.predictions import derive
@@ -31,22 +33,27 @@ def load_run(path: str | Path) -> Judged:
 def read_run(run: RunFolder, dataset: DatasetFolder, replies: Replies) -> Judged:
     """`load_run`, for a caller that needs the dataset and the replies too."""
     derived = derive(Plan(dataset, make_task(TaskSettings(**run.manifest["settings"])), replies))
-    if not derived.predictions.num_rows:
+    if not derived.predictions:
         raise InputError(f"{run.path} has no finished judgment yet. Run the same command again to resume it.")
     _save(derived.predictions, run.predictions_path)
-    if derived.repeats.num_rows:
+    if derived.repeats:
         _save(derived.repeats, run.repeats_path)
-    judged = Judged(
+    return Judged(
         task=dataset.task,
-        predictions=derived.predictions.to_pandas(),
+        predictions=_frame(derived.predictions),
         provenance=_provenance(run, dataset) | {"usage": derived.usage},
-        repeats=derived.repeats.to_pandas() if derived.repeats.num_rows else None,
+        repeats=_frame(derived.repeats) if derived.repeats else None,
         unfinished=derived.unfinished,
     )
-    # Arrow keeps freed memory for itself, where the analysis, in NumPy, could not reuse it.
-    del derived
-    pa.default_memory_pool().release_unused()
-    return judged
+
+
+def _frame(parquet: bytes) -> pd.DataFrame:
+    """A column at a time, so that the table is never in memory twice."""
+    file, columns = pq.ParquetFile(pa.BufferReader(parquet)), {}
+    for name in file.schema_arrow.names:
+        columns[name] = file.read([name], use_threads=False).combine_chunks().to_pandas(use_threads=False)[name]
+        release_unused()
+    return pd.DataFrame(columns, copy=False)
 
 
 def _provenance(run: RunFolder, dataset: DatasetFolder) -> dict[str, Any]:
@@ -60,10 +67,10 @@ def _provenance(run: RunFolder, dataset: DatasetFolder) -> dict[str, Any]:
     }
 
 
-def _save(table: pa.Table, path: Path) -> None:
+def _save(parquet: bytes, path: Path) -> None:
     try:
         with replacing(path) as temporary:
-            pq.write_table(table, temporary)
+            temporary.write_bytes(parquet)
     except OSError as error:
         # Someone else's run, or one on a read-only disk, can still be read.
         log.warning("Could not update %s: %s.", path, error.strerror or error)

@@ -30,8 +30,7 @@ class DatasetFolder:
         self.manifest = manifest
         self._readers = {config: _Reader(_checked(path, manifest.parts[config])) for config in manifest.configs}
         self._layout = Layout.of_schema(manifest.task, self._readers[ORIGINAL].file.schema_arrow)
-        listed = pq.ParquetFile(_checked(path, manifest.parts[INDEX])).read(use_threads=False).to_pylist()
-        self._index = [Entry(**row | {"configs": tuple(row["configs"])}) for row in listed]
+        self._index = _entries(_checked(path, manifest.parts[INDEX]))
         self._positions: dict[str, dict[str, int]] = {config: {} for config in manifest.configs}
         for entry in self._index:
             for config in entry.configs:
@@ -156,6 +155,14 @@ class _Reader:
                 self._last = group, self.file.read_row_group(group, use_threads=False)
             table = self._last[1]
         return dict(table.slice(position - self._starts[group], 1).to_pylist()[0])
+
+
+def _entries(path: Path) -> list[Entry]:
+    """A value that many rows have is held once."""
+    once: dict[Any, Any] = {}
+    batches = pq.ParquetFile(path).iter_batches(1024, use_threads=False)
+    rows = (row | {"configs": tuple(row["configs"])} for batch in batches for row in batch.to_pylist())
+    return [Entry(**{name: once.setdefault(value, value) for name, value in row.items()}) for row in rows]
 
 
 def _checked(folder: Path, part: Part) -> Path:

@@ -20,7 +20,7 @@ FORMAT_VERSION = 1
 DATA_FILE = re.compile(rf"data/({'|'.join((*CONFIGS, INDEX))})-[0-9a-f]{{16}}\.parquet")
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Entry:
     """What planning a run needs to know of one row."""
 

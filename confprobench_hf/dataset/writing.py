@@ -22,8 +22,8 @@ from confprobench_hf.errors import InputError
 from confprobench_hf.schema import CONFIGS, ORIGINAL, Problem
 from confprobench_hf.sources.sampling import stratum
 
-# Reading one row costs one row group.
-_GROUP_ROWS = 16
+# Reading one row costs one row group, and an open file holds about 12 kB for each of its groups.
+_GROUP_ROWS = 64
 _GROUP_BYTES = 8 * 2**20
 _TOKENS_AN_IMAGE = 256
 

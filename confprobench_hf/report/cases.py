@@ -93,13 +93,13 @@ def _swings(outcomes: Outcomes) -> Iterator[Case]:
         name = "p" if outcomes.task == "steps" else "p_a"
         flipped = (pairs["verdict"] != pairs["verdict_after"]).astype(float)
         size = (pairs[name] - pairs[f"{name}_after"]).abs().fillna(flipped)
-    moved = pairs.assign(size=size, id=outcomes.frame["id"].to_numpy()[pairs["row"].to_numpy()])
+    moved = pairs[["config"]].assign(size=size, id=pd.factorize(outcomes.frame["id"])[0][pairs["row"].to_numpy()])
     moved = moved[rounded(size.to_numpy(float)) > outcomes.parameters.change_threshold]
     moved = moved.sort_values("size", ascending=False, kind="stable").drop_duplicates(["id", "config"])
     # Configs take turns, and each prefers a row that no larger swing has shown.
     moved = moved.assign(again=moved.duplicated("id")).sort_values("again", kind="stable")
     chosen = moved.assign(turn=moved.groupby("config").cumcount()).sort_values("turn", kind="stable").head(_SWINGS)
-    for each in chosen.sort_values("size", ascending=False, kind="stable").to_dict("records"):
+    for each in pairs.loc[chosen.sort_values("size", ascending=False, kind="stable").index].to_dict("records"):
         before, after = _row(outcomes, each["row"]), _row(outcomes, each["variant"])
         kind = str(after.get("perturbation", after["config"]))
         facts = {

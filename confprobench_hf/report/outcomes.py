@@ -9,7 +9,8 @@ from typing import Any
 import pandas as pd
 
 from confprobench_hf.analysis.measuring import ANALYSES
-from confprobench_hf.analysis.views import texts
+from confprobench_hf.analysis.views import holds, where
+from confprobench_hf.schema import ORIGINAL
 from confprobench_hf.scoring.arrays import Flags, Floats
 from confprobench_hf.scoring.parameters import Parameters
 from confprobench_hf.store.judged import Judged
@@ -30,13 +31,14 @@ class Outcomes:
     def of(cls, judged: Judged, results: Mapping[str, Any]) -> Outcomes:
         frame = judged.predictions.reset_index(drop=True)
         parameters = Parameters(**{field.name: results["parameters"][field.name] for field in fields(Parameters)})
-        views = [view.rows[view.rows["ok"]] for view in ANALYSES[judged.task].views(frame, parameters)]
+        views = [where(view.rows, view.rows["ok"]) for view in ANALYSES[judged.task].views(frame, parameters)]
         # The first view of pairs needs confidences, which a table of bare verdicts lacks.
         pairs = max((rows for rows in views if "variant" in rows), key=len)
-        pairs = pairs.assign(config=texts(frame, "config").to_numpy()[pairs["variant"].to_numpy()])
+        pairs = pairs.assign(config=pd.Categorical(frame["config"])[pairs["variant"].to_numpy()])
         labelled = next(rows for rows in views if "variant" not in rows)
         return cls(judged.task, frame, parameters, labelled, pairs, is_run="data_hash" in judged.provenance)
 
     def verdicts(self, among: Flags | None = None) -> tuple[Floats, Flags]:
         """The confidence of each verdict that the ECE counts, and whether it was right."""
-        return ANALYSES[self.task].outcomes(self.frame if among is None else self.frame[among], self.parameters)
+        frame = self.frame if among is None else self.frame[among & holds(self.frame, "config", ORIGINAL)]
+        return ANALYSES[self.task].outcomes(frame, self.parameters)

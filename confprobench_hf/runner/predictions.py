@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+import io
 from collections import Counter
 from dataclasses import dataclass, replace
 from typing import Any
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 
 from confprobench_hf.runner.plan import Plan
 from confprobench_hf.schema import ORIGINAL, REPEAT
@@ -18,8 +20,9 @@ _CHUNK_ROWS = 4096
 
 @dataclass(frozen=True)
 class Derived:
-    predictions: pa.Table
-    repeats: pa.Table
+    predictions: bytes | None
+    """A Parquet file, or None without rows."""
+    repeats: bytes | None
     unfinished: int
     """Rows of the dataset, over all configs, with no judgment yet."""
     usage: dict[str, int]
@@ -27,25 +30,28 @@ class Derived:
 
 
 class _Rows:
-    """Rows collected as Arrow chunks, a tenth of the size of their dicts."""
+    """Rows collected as Parquet, a tenth of their size as a table."""
 
     def __init__(self, schema: pa.Schema) -> None:
-        self._schema = schema
-        self._chunks: list[pa.RecordBatch] = []
-        self._rows: list[dict[str, Any]] = []
+        self._file = io.BytesIO()
+        self._writer = pq.ParquetWriter(self._file, schema)
+        self._pending: list[dict[str, Any]] = []
+        self._is_empty = True
 
     def extend(self, rows: list[dict[str, Any]]) -> None:
-        self._rows.extend(rows)
-        if len(self._rows) >= _CHUNK_ROWS:
+        self._pending.extend(rows)
+        if len(self._pending) >= _CHUNK_ROWS:
             self._flush()
 
-    def table(self) -> pa.Table:
+    def finish(self) -> bytes | None:
         self._flush()
-        return pa.Table.from_batches(self._chunks, self._schema)
+        self._writer.close()
+        return None if self._is_empty else self._file.getvalue()
 
     def _flush(self) -> None:
-        self._chunks.append(pa.RecordBatch.from_pylist(self._rows, self._schema))
-        self._rows = []
+        if self._pending:
+            self._writer.write_table(pa.Table.from_pylist(self._pending, self._writer.schema))
+            self._pending, self._is_empty = [], False
 
 
 def derive(plan: Plan) -> Derived:
@@ -81,4 +87,4 @@ def derive(plan: Plan) -> Derived:
             }
             rows = [common | row for row in plan.task.rows(problem, replies)]
             (repeats if problem.config == REPEAT else predictions).extend(rows)
-    return Derived(predictions.table(), repeats.table(), unfinished, dict(usage))
+    return Derived(predictions.finish(), repeats.finish(), unfinished, dict(usage))

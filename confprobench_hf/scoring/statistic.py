@@ -66,10 +66,12 @@ class Statistic:
 
     terms: Mapping[str, ArrayLike | Split]
     figures: Callable[[Mapping[str, Sum]], dict[str, Figure]]
+    """This outlives the terms, so it should hold no array that is as long as the rows."""
 
     def renamed(self, names: Mapping[str, str]) -> Statistic:
         """Only the figures in `names`, under their new names."""
-        return replace(self, figures=lambda sums: {names[k]: v for k, v in self.figures(sums).items() if k in names})
+        figures = self.figures
+        return replace(self, figures=lambda sums: {names[k]: v for k, v in figures(sums).items() if k in names})
 
 
 def ratio(top: Floats, count: Sum, undefined: str, limits: tuple[float, float] = (0.0, 1.0)) -> Figure:
@@ -95,7 +97,8 @@ def mean(name: str, values: ArrayLike, undefined: str, limits: tuple[float, floa
 def share(name: str, hits: ArrayLike, undefined: str, among: ArrayLike = True) -> Statistic:
     """The share of `hits` in the rows that `among` marks."""
     average = mean(name, np.where(among, hits, np.nan), undefined)
-    return replace(average, figures=lambda sums: {name: replace(average.figures(sums)[name], is_share=True)})
+    figures = average.figures
+    return replace(average, figures=lambda sums: {name: replace(figures(sums)[name], is_share=True)})
 
 
 def mean_of_figures(parts: Mapping[str, Figure]) -> Figure:

@@ -5,9 +5,11 @@ import json
 import shutil
 
 import pandas as pd
+import pyarrow.parquet as pq
 import pytest
 
 from confprobench_hf import api
+from confprobench_hf.api.runs import load_run
 from confprobench_hf.errors import InputError
 from tests.support.made_up import write_made_up
 
@@ -66,6 +68,14 @@ def test_a_run_has_one_prediction_for_each_step_and_config(whole):
     results = json.loads((whole / "results.json").read_text())
     assert results["counts"] == {"ok": REQUESTS, "unparsed": 0, "too_long": 0, "error": 0}
     assert not results["partial"]
+
+
+def test_predictions_that_are_collected_in_pieces_are_the_same(whole, copy, monkeypatch):
+    monkeypatch.setattr("confprobench_hf.runner.predictions._CHUNK_ROWS", 5)
+    loaded = load_run(copy).predictions
+    assert pq.ParquetFile(copy / "predictions.parquet").num_row_groups == 7
+    pd.testing.assert_frame_equal(loaded, predictions(whole))
+    pd.testing.assert_frame_equal(predictions(copy), predictions(whole))
 
 
 def test_a_finished_run_asks_nothing_more_even_after_moving(data, copy, tmp_path):
