@@ -156,8 +156,8 @@ def run(
         columns=columns or {},
         labels=labels,
         revision=source_revision,
-        path=Path(source_path) if source_path else None,
-        image_root=Path(image_root) if image_root else None,
+        path=source_path,
+        image_root=image_root,
         allow_outside=allow_outside,
         allow_urls=allow_urls,
     )
