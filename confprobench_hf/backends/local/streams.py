@@ -39,12 +39,15 @@ class Relay:
         stored = self._stored
         with self._changed:
             self._changed.wait_for(lambda: self._abandoned or place == 0 or stored[place - 1] > stored[place])
-            if self._abandoned:
-                raise _AbandonedError
+            self.check()
         yield
         with self._changed:
             stored[place] += 1
             self._changed.notify_all()
+
+    def check(self) -> None:
+        if self._abandoned:
+            raise _AbandonedError
 
     def abandon(self) -> None:
         with self._changed:
@@ -58,6 +61,7 @@ class Streams:
     def __init__(self, model: Any) -> None:
         threads = torch.get_num_threads()
         self.count = threads if threads <= _MOST_STREAMS and _is_reentrant(model) else 1
+        self._layers = [layer for each in model.modules() if isinstance(each, torch.nn.ModuleList) for layer in each]
 
     @cached_property
     def _pool(self) -> ThreadPoolExecutor:
@@ -75,6 +79,8 @@ class Streams:
                 raise
 
         pool, futures = self._pool, []
+        # An image encoder takes no turns, and could run on for minutes after an interrupt.
+        hooks = [layer.register_forward_pre_hook(lambda *_: relay.check()) for layer in self._layers]
         try:
             for work in passes:
                 futures.append(pool.submit(run_one, work))
@@ -83,6 +89,8 @@ class Streams:
             begun = [future for future in futures if not future.cancel()]
             relay.abandon()
             wait(begun)
+            for hook in hooks:
+                hook.remove()
         for future in futures:
             if (error := future.exception()) and not isinstance(error, _AbandonedError):
                 raise error

@@ -107,6 +107,20 @@ def test_an_interrupt_leaves_no_pass_running_and_starts_no_more(monkeypatch):
     assert sorted(started) == sorted(ended) == [0, 1]
 
 
+def test_a_failure_stops_the_other_pass_at_its_next_layer():
+    model, relay, passed = torch.nn.ModuleList([torch.nn.Identity()]), Relay(2), []
+
+    def encode_for_long():
+        for _ in range(500):
+            passed.append(model[0](1))
+            time.sleep(0.01)
+
+    with pytest.raises(ZeroDivisionError):
+        Streams(model).run([encode_for_long, lambda: 1 / 0], relay)
+    assert len(passed) < 500
+    assert model[0](1) == 1
+
+
 def test_a_model_that_may_keep_state_gets_no_streams():
     class Own(torch.nn.Linear):
         pass
